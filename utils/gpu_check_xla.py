@@ -1,107 +1,75 @@
-"""The part of gpu-check that needs JAX. It is a process of its own, as XLA keeps the GPU's memory.
+"""Compiles, runs and times HLO text with JAX's XLA, for gpu-check. JAX has no public way in."""
 
-run FOLDER BACKEND REPEAT   runs module.hlo, and writes inputs/ and expected/
-compare FOLDER TOLERANCE    fails if actual/ differs from expected/
-"""
-
+import os
 import statistics
-import sys
+import tempfile
+import threading
 import time
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
+from gpu_check_arrays import Reference, as_saved, draw_inputs
 from jax.extend.backend import get_backend
 from jaxlib import _hlo, _jax
 
-# The error allowed in the norm of a result, by the bytes of a real element.
-TOLERANCES = {2: 3e-2, 4: 1e-3, 8: 1e-9}
+# Runs are queued this many at a time, so that XLA's time includes almost no dispatch.
+BATCH = 3
 
 
-def save(folder: Path, arrays: list[Any]) -> None:
-    folder.mkdir()
-    for number, array in enumerate(arrays):
-        is_native = array.dtype.type.__module__ == "numpy"
-        np.save(folder / f"{number}.npy", array if is_native else array.view(f"V{array.itemsize}"))
+class Xla:
+    def __init__(self, backend: str) -> None:
+        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # hlo-run needs memory afterwards.
+        jax.config.update("jax_enable_x64", True)
+        self._client = get_backend(backend)
+        self._device = self._client.devices()[0]
+        self._turn = threading.Lock()
 
-
-def draw(shape: Any, random: Any) -> list[Any]:
-    """An array for each leaf: floats in [-1, 1), integers in [0, 8)."""
-    if shape.is_tuple():
-        return [leaf for element in shape.tuple_shapes() for leaf in draw(element, random)]
-    dtype, sizes = shape.numpy_dtype(), shape.dimensions()
-    if dtype.kind == "b" or "int" in dtype.name:
-        values = random.integers(0, 2 if dtype.kind == "b" else 8, sizes)
-    else:
-        values = random.uniform(-1, 1, sizes)
-        if dtype.kind == "c":
-            values = values + 1j * random.uniform(-1, 1, sizes)
-    return [np.asarray(values).astype(dtype)]
-
-
-def run_xla(folder: Path, backend: str, repeat: int) -> None:
-    """Writes inputs and XLA's results, and prints the median time. JAX has no public way in."""
-    jax.config.update("jax_enable_x64", True)
-    module = _hlo.hlo_module_from_text((folder / "module.hlo").read_text())
-    proto = module.as_serialized_hlo_module_proto()
-    random = np.random.default_rng(0)
-    shapes = _hlo.XlaComputation(proto).program_shape().parameter_shapes()
-    inputs = [leaf for shape in shapes for leaf in draw(shape, random)]
-    save(folder / "inputs", inputs)
-
-    client = get_backend(backend)
-    device = client.devices()[0]
-    program = client.compile_and_load(
-        _jax.mlir.hlo_to_stablehlo(proto), _jax.DeviceList((device,)), _jax.CompileOptions()
-    )
-    seconds = []
-    for _ in range(1 + repeat):
-        arguments = jax.block_until_ready([jax.device_put(array, device) for array in inputs])
-        start = time.perf_counter()
-        results = program.execute_sharded(arguments).disassemble_into_single_device_arrays()
-        jax.block_until_ready(results)
-        seconds.append(time.perf_counter() - start)
-    save(folder / "expected", [np.asarray(shards[0]) for shards in results])
-    print(statistics.median(seconds[1:] or seconds) * 1e3)
-
-
-def compare(number: int, actual: Any, expected: Any, tolerance: float) -> None:
-    if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
-        sys.exit(f"result {number} has another shape or type")
-    allowed = TOLERANCES.get(actual.itemsize // (2 if actual.dtype.kind == "c" else 1))
-    if actual.dtype == np.dtype("V2"):  # bf16 is the upper half of an f32.
-        actual, expected = (
-            (array.reshape(-1).view("u2").astype("u4") << 16).view("f4")
-            for array in (actual, expected)
+    def compile(self, text: str) -> Any:
+        """With XLA's default options, and so with autotuning."""
+        proto = _hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto()
+        devices = _jax.DeviceList((self._device,))
+        return self._client.compile_and_load(
+            _jax.mlir.hlo_to_stablehlo(proto), devices, _jax.CompileOptions()
         )
-    if allowed is None or actual.dtype.kind not in "fc":
-        if actual.tobytes() != expected.tobytes():
-            sys.exit(f"result {number} differs")
-        return
-    wide = np.result_type(actual.dtype, np.float64)
-    actual, expected = actual.astype(wide).ravel(), expected.astype(wide).ravel()
-    finite = np.isfinite(expected)
-    if not np.array_equal(actual[~finite], expected[~finite], equal_nan=True):
-        sys.exit(f"result {number} differs in a NaN or an infinity")
-    scale = np.abs(expected[finite]).max(initial=1e-3)
-    error = np.linalg.norm(actual[finite] / scale - expected[finite] / scale)
-    error /= max(np.linalg.norm(expected[finite] / scale), 1)
-    if not error <= max(allowed, tolerance):
-        sys.exit(f"result {number} is off by {error:.2g} of its norm")
+
+    def run(self, text: str, program: Any, repeat: int, log: Path | None) -> Reference:
+        """Threads take turns on the device. `log` gets the time of each kernel, and XLA's HLO."""
+        inputs = draw_inputs(text)
+        with self._turn:
+
+            def start() -> list[Any]:
+                done = program.execute_sharded(arguments)
+                return [shards[0] for shards in done.disassemble_into_single_device_arrays()]
+
+            arguments = [jax.device_put(array, self._device) for array in inputs]
+            results = jax.block_until_ready(start())
+            seconds = []
+            for _ in range(max(1, repeat // BATCH)):
+                begin = time.perf_counter()
+                for _ in range(BATCH - 1):
+                    start()
+                jax.block_until_ready(start())
+                seconds.append((time.perf_counter() - begin) / BATCH)
+            if log:
+                with tempfile.TemporaryDirectory() as trace:
+                    with jax.profiler.trace(trace):
+                        jax.block_until_ready(start())
+                    log.write_text(kernel_table(Path(trace)) + program.hlo_modules()[0].to_string())
+        arrays = [as_saved(np.asarray(result)) for result in results]
+        return Reference(statistics.median(seconds) * 1e3, arrays)
 
 
-def compare_all(folder: Path, tolerance: float) -> None:
-    counts = [len(list((folder / side).iterdir())) for side in ("actual", "expected")]
-    if counts[0] != counts[1]:
-        sys.exit(f"{counts[0]} results, but XLA has {counts[1]}")
-    for number in range(counts[0]):
-        arrays = [np.load(folder / side / f"{number}.npy") for side in ("actual", "expected")]
-        compare(number, arrays[0], arrays[1], tolerance)
-
-
-if __name__ == "__main__":
-    if sys.argv[1] == "run":
-        run_xla(Path(sys.argv[2]), sys.argv[3], int(sys.argv[4]))
-    else:
-        compare_all(Path(sys.argv[2]), float(sys.argv[3]))
+def kernel_table(trace: Path) -> str:
+    times: dict[str, list[float]] = defaultdict(list)
+    for file in trace.rglob("*.xplane.pb"):
+        for plane in jax.profiler.ProfileData.from_file(str(file)).planes:
+            for line in plane.lines:
+                if plane.name.startswith("/device:") and line.name.startswith("Stream"):
+                    for event in line.events:
+                        times[event.name].append(event.duration_ns / 1e6)
+    rows = sorted(times.items(), key=lambda row: -sum(row[1]))
+    table = [f"{sum(each):12.3f} {len(each):9}  {name[:120]}\n" for name, each in rows]
+    return "".join(["    total ms  launches  kernel\n", *table, "\n"])

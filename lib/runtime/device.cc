@@ -37,6 +37,14 @@ Literal Resize(const Literal& array, IntList sizes) {
   return result;
 }
 
+// Whether the device has exactly the bytes of a Literal, so that they need no copy on the host.
+bool LiesAsLiteral(const DeviceArray& array) {
+  const ElementType type = array.shape.element_type();
+  return !array.sizes && array.shape.has_default_layout() && type != ElementType::kPred &&
+         BitWidth(type) >= 8 && array.slice.size > 0 &&
+         array.slice.size == array.shape.element_count() * ByteWidth(type);
+}
+
 absl::Status WriteArray(Device& device, const DeviceArray& array, const Literal& value) {
   if (array.sizes) {
     const IntList dimensions = value.shape().dimensions();
@@ -44,8 +52,9 @@ absl::Status WriteArray(Device& device, const DeviceArray& array, const Literal&
     HLO_RETURN_IF_ERROR(device.Write(array.sizes, std::as_bytes(std::span(sizes))));
   }
   if (array.slice.size == 0) return absl::OkStatus();
-  std::vector<std::byte> bytes(array.slice.size);
   const Shape padded = array.shape.WithDynamicMask(0);
+  if (LiesAsLiteral(array)) return device.Write(array.slice, value.bytes());
+  std::vector<std::byte> bytes(array.slice.size);
   StorePhysical(Resize(value, padded.dimensions()), padded,
                 std::span(bytes).first(padded.byte_size()));
   return device.Write(array.slice, bytes);
@@ -54,6 +63,11 @@ absl::Status WriteArray(Device& device, const DeviceArray& array, const Literal&
 absl::StatusOr<Literal> ReadArray(Device& device, const DeviceArray& array) {
   if (!array.shape.is_array()) return Literal::Zeros(array.shape);
   const Shape padded = array.shape.WithDynamicMask(0);
+  if (LiesAsLiteral(array)) {
+    Literal value = Literal::Uninitialized(padded);
+    HLO_RETURN_IF_ERROR(device.Read(array.slice, value.mutable_bytes()));
+    return value;
+  }
   Slice used = array.slice;
   used.size = padded.byte_size();  // Less than the slice if elements are packed.
   std::vector<std::byte> bytes(used.size);

@@ -11,6 +11,8 @@
 #include "hlo/runtime/cuda.h"
 #include "hlo/transforms/pass_manager.h"
 #include "lib/runtime/profile.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/raw_ostream.h"
 
 namespace hlo::gpu {
@@ -27,6 +29,16 @@ absl::StatusOr<Program> Compile(Module& module, const CompileOptions& options, u
   return BuildProgram(module, options);
 }
 
+// Runs `work` while this process holds the lock on a file.
+absl::Status WithLock(const std::string& path, absl::FunctionRef<absl::Status()> work) {
+  std::error_code error;
+  llvm::raw_fd_ostream file(path, error, llvm::sys::fs::OF_Append);
+  if (error) return Error("cannot open '{}': {}", path, error.message());
+  llvm::Expected<llvm::sys::fs::FileLocker> lock = file.lock();
+  if (!lock) return Error("cannot lock '{}': {}", path, llvm::toString(lock.takeError()));
+  return work();
+}
+
 class GpuRun {
  public:
   GpuRun(CudaDevice& device, std::span<const Literal> arguments, const RunOptions& options)
@@ -35,18 +47,23 @@ class GpuRun {
   absl::StatusOr<Literal> Run() {
     HLO_RETURN_IF_ERROR(WriteConstants(device_, options_.eval));
     HLO_RETURN_IF_ERROR(WriteArguments(device_, arguments_));
+    const auto launch = [this] { return Launch(); };
+    HLO_RETURN_IF_ERROR(options_.lock_file.empty() ? launch()
+                                                   : WithLock(options_.lock_file, launch));
+    return ReadResult(device_);
+  }
+
+ private:
+  absl::Status Launch() {
     if (options_.use_graph) {
       const absl::Status status = device_.BuildGraph();
       has_graph_ = status.ok();
       if (!has_graph_) Log(Format("note: running without a CUDA graph: {}\n", MessageOf(status)));
     }
     HLO_RETURN_IF_ERROR(device_.Time([&] { return Start(); }).status());
-    HLO_ASSIGN_OR_RETURN(Literal result, ReadResult(device_));
-    if (options_.timed_runs > 0) HLO_RETURN_IF_ERROR(Measure());
-    return result;
+    return options_.timed_runs > 0 ? Measure() : absl::OkStatus();
   }
 
- private:
   void Log(const std::string& text) const {
     if (options_.log) *options_.log << text;
   }
@@ -65,16 +82,16 @@ class GpuRun {
     return absl::OkStatus();
   }
 
+  // The profile comes first, so that the results are those of a run that was timed.
   absl::Status Measure() {
+    HLO_RETURN_IF_ERROR(RestoreArguments());
+    HLO_ASSIGN_OR_RETURN(const std::string table, ProfileLaunches(device_, options_.host));
     std::vector<double> seconds;
     while (std::ssize(seconds) < options_.timed_runs) {
       HLO_RETURN_IF_ERROR(RestoreArguments());
       HLO_ASSIGN_OR_RETURN(seconds.emplace_back(), device_.Time([&] { return Start(); }));
     }
-    Log(SummarizeRuns(std::move(seconds)));
-    HLO_RETURN_IF_ERROR(RestoreArguments());
-    HLO_ASSIGN_OR_RETURN(const std::string table, ProfileLaunches(device_, options_.host));
-    Log(table);
+    Log(SummarizeRuns(std::move(seconds)) + table);
     return absl::OkStatus();
   }
 

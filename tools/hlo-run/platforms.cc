@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -30,6 +31,9 @@ cl::opt<unsigned> repeat("repeat", cl::value_desc("n"), cl::cat(FlagCategory()),
                          cl::desc("gpu: time this many more runs, and profile each launch"));
 cl::opt<bool> no_graph("no-graph", cl::cat(FlagCategory()),
                        cl::desc("gpu: launch from the host, not as one CUDA graph"));
+cl::opt<std::string> lock(
+    "lock", cl::value_desc("file"), cl::cat(FlagCategory()),
+    cl::desc("gpu: launch only while holding this lock, so that runs do not disturb each other"));
 
 // Devices can take turns on one GPU if none needs to know which it is.
 absl::Status CheckDevicesAreAlike(const Module& module, int64_t devices) {
@@ -59,6 +63,7 @@ absl::StatusOr<std::vector<Outcome>> CompileAndRun(Module& module,
                       .order = thread_order,
                       .use_graph = !no_graph,
                       .timed_runs = repeat,
+                      .lock_file = lock,
                       .log = &llvm::errs()};
   std::vector<Outcome> interpreted;
   if (cross_check) {  // First, since compiling rewrites the module.

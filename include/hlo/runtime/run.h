@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "hlo/gpu/pipeline.h"
@@ -22,6 +23,8 @@ struct RunOptions {
   bool use_graph = true;
   // After the first run, this many more are timed, and then one with each launch timed by itself.
   int64_t timed_runs = 0;
+  // If given, kernels run only while this file is locked. Compiling and copying go on without it.
+  std::string lock_file;
   llvm::raw_ostream* log = nullptr;  // Gets the timings, and a note if there is no graph.
 };
 
