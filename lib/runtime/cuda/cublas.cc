@@ -78,13 +78,13 @@ absl::Status Describe(const Matrix& matrix, int32_t batch_count, MatrixLayout& l
 
 class Matmul final : public PreparedCall {
  public:
-  Matmul(const MatmulCall& call, CallContext context)
-      : context_(std::move(context)),
-        c_(call.has_c ? context_.operands[2] : context_.result),
+  explicit Matmul(const MatmulCall& call)
+      : has_c_(call.has_c),
+        has_bias_(call.has_bias),
         alpha_(Literal::Float(AccumulatorOf(call.a.type), call.alpha)),
         beta_(Literal::Float(AccumulatorOf(call.a.type), call.has_c ? 1 : 0)) {}
 
-  absl::Status DescribeOperation(const MatmulCall& call) {
+  absl::Status DescribeOperation(const MatmulCall& call, const CallContext& context) {
     HLO_CALL_OR_RETURN(Cublas(), cublasLtMatmulDescCreate, operation_.out(), ComputeTypeOf(call),
                        DataTypeOf(AccumulatorOf(call.a.type)));
     constexpr cublasLtEpilogue_t kEpilogues[2][2] = {
@@ -96,9 +96,7 @@ class Matmul final : public PreparedCall {
         Set<int32_t>(CUBLASLT_MATMUL_DESC_TRANSB, call.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N));
     HLO_RETURN_IF_ERROR(
         Set<uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE, kEpilogues[call.has_relu][call.has_bias]));
-    if (call.has_bias) {
-      HLO_RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, context_.operands.back()));
-    }
+    HLO_RETURN_IF_ERROR(PointAtBias(context));
     HLO_RETURN_IF_ERROR(Describe(call.a, call.batch_count, a_));
     HLO_RETURN_IF_ERROR(Describe(call.b, call.batch_count, b_));
     return Describe(call.d, call.batch_count, d_);
@@ -125,14 +123,21 @@ class Matmul final : public PreparedCall {
     return absl::OkStatus();
   }
 
-  absl::Status Launch(void* workspace) override {
+  absl::Status Launch(const CallContext& context, void* workspace) override {
+    HLO_RETURN_IF_ERROR(PointAtBias(context));
+    void* c = has_c_ ? context.operands[2] : context.result;
     return HLO_CALL(Cublas(), cublasLtMatmul, handle_, operation_.get(), alpha_.bytes().data(),
-                    context_.operands[0], a_.get(), context_.operands[1], b_.get(),
-                    beta_.bytes().data(), c_, d_.get(), context_.result, d_.get(), &choice_.algo,
-                    workspace, workspace_bytes, context_.stream);
+                    context.operands[0], a_.get(), context.operands[1], b_.get(),
+                    beta_.bytes().data(), c, d_.get(), context.result, d_.get(), &choice_.algo,
+                    workspace, workspace_bytes, context.stream);
   }
 
  private:
+  absl::Status PointAtBias(const CallContext& context) {
+    if (!has_bias_) return absl::OkStatus();
+    return Set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, context.operands.back());
+  }
+
   template <typename T>
   absl::Status Set(cublasLtMatmulDescAttributes_t attribute, T value) {
     return HLO_CALL(Cublas(), cublasLtMatmulDescSetAttribute, operation_.get(), attribute,
@@ -141,8 +146,8 @@ class Matmul final : public PreparedCall {
 
   static inline cublasLtHandle_t handle_ = nullptr;  // One serves the process.
 
-  CallContext context_;
-  void* c_;
+  bool has_c_;
+  bool has_bias_;
   Literal alpha_;
   Literal beta_;
   Owned<cublasLtMatmulDesc_t, DestroyOperation> operation_;
@@ -156,8 +161,8 @@ class Matmul final : public PreparedCall {
 
 absl::StatusOr<std::unique_ptr<PreparedCall>> Prepare(const MatmulCall& call,
                                                       const CallContext& context) {
-  auto matmul = std::make_unique<Matmul>(call, context);
-  HLO_RETURN_IF_ERROR(matmul->DescribeOperation(call));
+  auto matmul = std::make_unique<Matmul>(call);
+  HLO_RETURN_IF_ERROR(matmul->DescribeOperation(call, context));
   HLO_RETURN_IF_ERROR(matmul->ChooseAlgorithm());
   return matmul;
 }

@@ -109,8 +109,7 @@ class Gpu final : public CudaDevice {
       for (const Thunk& thunk : sequence) {
         const auto* call = std::get_if<LibraryThunk>(&thunk.action);
         if (!call) continue;
-        CallContext context{.stream = stream_.get(), .result = PointerTo(call->result)};
-        for (const Slice& operand : call->operands) context.operands.push_back(PointerTo(operand));
+        const CallContext context = ContextOf(*call);
         auto prepared =
             std::visit([&](const auto& each) { return Prepare(each, context); }, call->descriptor);
         HLO_RETURN_IF_ERROR(About(thunk, prepared.status()));
@@ -127,6 +126,12 @@ class Gpu final : public CudaDevice {
   }
   void* PointerTo(Slice slice) const { return std::bit_cast<void*>(AddressOf(slice)); }
 
+  CallContext ContextOf(const LibraryThunk& call) const {
+    CallContext context{.stream = stream_.get(), .result = PointerTo(call.result)};
+    for (const Slice& operand : call.operands) context.operands.push_back(PointerTo(operand));
+    return context;
+  }
+
   absl::Status Run(const KernelThunk& thunk) {
     std::vector<uint64_t> values(thunk.arguments.size());
     std::vector<void*> arguments(values.size());
@@ -142,7 +147,7 @@ class Gpu final : public CudaDevice {
   }
 
   absl::Status Run(const LibraryThunk& thunk) {
-    return calls_.at(&thunk)->Launch(std::bit_cast<void*>(workspace_.get()));
+    return calls_.at(&thunk)->Launch(ContextOf(thunk), std::bit_cast<void*>(workspace_.get()));
   }
 
   absl::Status Run(const CopyThunk& thunk) {

@@ -122,16 +122,9 @@ constexpr OperationNames kOperations[] = {
 
 class Convolution final : public PreparedCall {
  public:
-  Convolution(const ConvolutionCall& call, const CallContext& context)
-      : stream_(context.stream),
-        forbids_tensor_cores_(call.type == ElementType::kF32 && !call.allow_tf32) {
-    void* first = context.operands[0];
-    void* second = context.operands[1];
-    const std::array<void*, 3> by_mode[] = {{first, second, context.result},
-                                            {context.result, second, first},
-                                            {first, context.result, second}};
-    pointers_ = by_mode[std::to_underlying(call.mode)];
-  }
+  explicit Convolution(const ConvolutionCall& call)
+      : mode_(call.mode),
+        forbids_tensor_cores_(call.type == ElementType::kF32 && !call.allow_tf32) {}
 
   absl::Status Plan(const ConvolutionCall& call) {
     HLO_ASSIGN_OR_RETURN(cudnnBackendDescriptor_t operation, DescribeOperation(call));
@@ -155,16 +148,22 @@ class Convolution final : public PreparedCall {
     return Error("cuDNN cannot run it ({}); --no-libraries avoids the call", MessageOf(status));
   }
 
-  absl::Status Launch(void* workspace) override {
+  absl::Status Launch(const CallContext& context, void* workspace) override {
+    void* first = context.operands[0];
+    void* second = context.operands[1];
+    const std::array<void*, 3> by_mode[] = {{first, second, context.result},
+                                            {context.result, second, first},
+                                            {first, context.result, second}};
+    std::array<void*, 3> pointers = by_mode[std::to_underlying(mode_)];
     Descriptors descriptors;
     HLO_ASSIGN_OR_RETURN(
         cudnnBackendDescriptor_t arguments,
         descriptors.Make(
             CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR,
             {{CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, kIds},
-             {CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, &pointers_, 3},
+             {CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, &pointers, 3},
              {CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, &workspace}}));
-    HLO_CALL_OR_RETURN(Cudnn(), cudnnSetStream, handle_, stream_);
+    HLO_CALL_OR_RETURN(Cudnn(), cudnnSetStream, handle_, context.stream);
     return HLO_CALL(Cudnn(), cudnnBackendExecute, handle_, plan_, arguments);
   }
 
@@ -264,9 +263,8 @@ class Convolution final : public PreparedCall {
 
   static inline cudnnHandle_t handle_ = nullptr;  // One serves the process.
 
-  cudaStream_t stream_;
+  ConvolutionCall::Mode mode_;
   bool forbids_tensor_cores_;
-  std::array<void*, 3> pointers_{};  // Of x, w and y.
   Descriptors descriptors_;
   cudnnBackendDescriptor_t plan_ = nullptr;
 };
@@ -274,8 +272,8 @@ class Convolution final : public PreparedCall {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<PreparedCall>> Prepare(const ConvolutionCall& call,
-                                                      const CallContext& context) {
-  auto convolution = std::make_unique<Convolution>(call, context);
+                                                      const CallContext&) {
+  auto convolution = std::make_unique<Convolution>(call);
   HLO_RETURN_IF_ERROR(convolution->Plan(call));
   return convolution;
 }

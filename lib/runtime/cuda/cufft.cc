@@ -21,12 +21,11 @@ absl::Status DestroyPlan(cufftHandle plan) { return HLO_CALL(Cufft(), cufftDestr
 
 class Transform final : public PreparedCall {
  public:
-  Transform(const FftCall& call, CallContext context)
-      : context_(std::move(context)),
-        direction_(call.type == FftType::kFft || call.type == FftType::kRfft ? CUFFT_FORWARD
+  explicit Transform(const FftCall& call)
+      : direction_(call.type == FftType::kFft || call.type == FftType::kRfft ? CUFFT_FORWARD
                                                                              : CUFFT_INVERSE) {}
 
-  absl::Status Plan(const FftCall& call) {
+  absl::Status Plan(const FftCall& call, const CallContext& context) {
     const cudaDataType complex = call.is_double ? CUDA_C_64F : CUDA_C_32F;
     const cudaDataType real = call.is_double ? CUDA_R_64F : CUDA_R_32F;
     std::vector<long long> lengths(call.lengths.begin(), call.lengths.end());
@@ -37,17 +36,16 @@ class Transform final : public PreparedCall {
                        lengths.data(), nullptr, 1, 0, call.type == FftType::kRfft ? real : complex,
                        nullptr, 1, 0, call.type == FftType::kIrfft ? real : complex,
                        call.batch_count, &workspace_bytes, complex);
-    return HLO_CALL(Cufft(), cufftSetStream, plan_.get(), context_.stream);
+    return HLO_CALL(Cufft(), cufftSetStream, plan_.get(), context.stream);
   }
 
-  absl::Status Launch(void* workspace) override {
+  absl::Status Launch(const CallContext& context, void* workspace) override {
     if (workspace_bytes > 0) HLO_CALL_OR_RETURN(Cufft(), cufftSetWorkArea, plan_.get(), workspace);
-    return HLO_CALL(Cufft(), cufftXtExec, plan_.get(), context_.operands[0], context_.result,
+    return HLO_CALL(Cufft(), cufftXtExec, plan_.get(), context.operands[0], context.result,
                     direction_);
   }
 
  private:
-  CallContext context_;
   int direction_;
   Owned<cufftHandle, DestroyPlan> plan_;
 };
@@ -56,8 +54,8 @@ class Transform final : public PreparedCall {
 
 absl::StatusOr<std::unique_ptr<PreparedCall>> Prepare(const FftCall& call,
                                                       const CallContext& context) {
-  auto transform = std::make_unique<Transform>(call, context);
-  HLO_RETURN_IF_ERROR(transform->Plan(call));
+  auto transform = std::make_unique<Transform>(call);
+  HLO_RETURN_IF_ERROR(transform->Plan(call, context));
   return transform;
 }
 

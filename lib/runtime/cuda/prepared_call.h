@@ -21,8 +21,9 @@ struct CallContext {
 class PreparedCall {
  public:
   virtual ~PreparedCall() = default;
-  // Allocates nothing and waits for nothing, so a graph can capture it.
-  virtual absl::Status Launch(void* workspace) = 0;
+  // Allocates nothing and waits for nothing, so a graph can capture it. The addresses may differ
+  // from those that it was prepared with, as they do from trip to trip of a loop.
+  virtual absl::Status Launch(const CallContext& context, void* workspace) = 0;
 
   size_t workspace_bytes = 0;
 };
