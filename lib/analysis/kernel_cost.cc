@@ -60,6 +60,14 @@ bool RepeatsElements(const Instruction& broadcast, double times) {
 
 }  // namespace
 
+double DeviceModel::Seconds(double bytes, double flops, double threads) const {
+  threads = std::max(threads, kWarpSize);
+  const double moving = bytes / std::min(bytes_per_second, threads * thread_bytes_per_second);
+  const double computing = flops / std::min(flops_per_second, threads * thread_flops_per_second);
+  // The two overlap, but never quite.
+  return std::max(moving, computing) + (std::min(moving, computing) / 4);
+}
+
 class KernelModel::Estimator {
  public:
   Estimator(KernelModel& model, std::span<const int32_t> members, std::span<const int32_t> inputs,
@@ -360,13 +368,7 @@ class KernelModel::Estimator {
       threads = SizeOf(*reduction_) * std::min(RowLength() / kElementsPerThread, kMaxBlockSize);
       cost_.flops *= 2;
     }
-    threads = std::max(threads, kWarpSize);
-    const double moving =
-        cost_.bytes / std::min(device_.bytes_per_second, threads * device_.thread_bytes_per_second);
-    const double computing =
-        cost_.flops / std::min(device_.flops_per_second, threads * device_.thread_flops_per_second);
-    // The two overlap, but never quite.
-    return std::max(moving, computing) + (std::min(moving, computing) / 4);
+    return device_.Seconds(cost_.bytes, cost_.flops, threads);
   }
 
   std::span<const KernelOp> ops_;

@@ -11,6 +11,7 @@
 
 #include "hlo/eval/physical.h"
 #include "hlo/gpu/launch_plan.h"
+#include "hlo/gpu/plan_time.h"
 #include "hlo/text/printer.h"
 #include "llvm/Support/Base64.h"
 #include "llvm/Support/JSON.h"
@@ -130,14 +131,24 @@ std::string DescriptorFields(const FftCall& call) {
                 Numbers(call.lengths), call.batch_count);
 }
 
+std::string Microseconds(double seconds) { return Format("{:.6g}", seconds * 1e6); }
+
+// The last keys of a thunk.
+std::string EstimateFields(const ThunkCost& cost) {
+  return Format(R"(, "estimated_bytes": {:.6g}, "estimated_flops": {:.6g}, "estimated_us": {}}})",
+                cost.work.bytes, cost.work.flops, Microseconds(cost.seconds));
+}
+
 class PlanPrinter {
  public:
-  PlanPrinter(const LaunchPlan& plan, llvm::raw_ostream& out) : plan_(plan), out_(out) {}
+  PlanPrinter(const LaunchPlan& plan, llvm::raw_ostream& out)
+      : plan_(plan), time_(plan), out_(out) {}
 
   void Print() {
     out_ << Format("{{\n  \"version\": {},\n  \"module\": {},\n  \"arch\": \"sm_{}\",\n",
                    kLaunchPlanVersion, Quote(plan_.module->header().name), plan_.sm);
     out_ << Format("  \"temp_bytes\": {},\n", plan_.allocations.back().size);
+    out_ << Format("  \"estimated_us\": {},\n", Microseconds(time_.total().seconds));
     PrintList("buffers", plan_.allocations, BufferJson);
     PrintList("parameters", plan_.parameters, ArrayJson);
     PrintList("results", plan_.results, ArrayJson);
@@ -180,9 +191,11 @@ class PlanPrinter {
     }
     if (list.position > 0) out_ << ",";
     StartLine(depth_ + 1);
+    ending_ = EstimateFields(time_.Of(list.sequence, list.position));
     const Thunk& thunk = thunks[list.position++];
     instruction_ = thunk.instruction;
     std::visit([this](const auto& action) { PrintThunk(action); }, thunk.action);
+    if (SequencesOf(thunk).empty()) out_ << ending_;
   }
 
   void Open(SequenceId sequence, std::string after) {
@@ -200,7 +213,7 @@ class PlanPrinter {
     };
     const KernelInfo& kernel = plan_.kernels[thunk.kernel];
     Start("kernel");
-    out_ << Format(R"("kernel": {}, "grid": [{}, 1, 1], "block": [{}, 1, 1], "arguments": {}}})",
+    out_ << Format(R"("kernel": {}, "grid": [{}, 1, 1], "block": [{}, 1, 1], "arguments": {})",
                    Quote(kernel.name), thunk.blocks, kernel.threads,
                    ArrayOf(thunk.arguments, argument_json));
   }
@@ -208,7 +221,7 @@ class PlanPrinter {
   void PrintThunk(const LibraryThunk& thunk) {
     Start("library");
     out_ << std::visit([](const auto& call) { return DescriptorFields(call); }, thunk.descriptor)
-         << Format(R"(, "operands": {}, "result": {}}})", ArrayOf(thunk.operands, SliceJson),
+         << Format(R"(, "operands": {}, "result": {})", ArrayOf(thunk.operands, SliceJson),
                    SliceJson(thunk.result));
   }
 
@@ -226,33 +239,33 @@ class PlanPrinter {
     } else if (instruction_->callees().size() == 1) {
       out_ << Format(R"("reduction": "{}", )", instruction_->callee()->root()->opcode());
     }
-    out_ << Format(R"("hlo": {}, "operands": {}, "results": {}}})",
+    out_ << Format(R"("hlo": {}, "operands": {}, "results": {})",
                    Quote(PrintInstruction(*instruction_)), ArrayOf(thunk.operands, ArrayJson),
                    ArrayOf(thunk.results, ArrayJson));
   }
 
   void PrintThunk(const CopyThunk& thunk) {
     Start("copy");
-    out_ << Format(R"("source": {}, "destination": {}}})", SliceJson(thunk.source),
+    out_ << Format(R"("source": {}, "destination": {})", SliceJson(thunk.source),
                    SliceJson(thunk.destination));
   }
 
   void PrintThunk(const MemsetThunk& thunk) {
     Start("memset");
-    out_ << Format(R"("destination": {}, "value": {}}})", SliceJson(thunk.destination),
+    out_ << Format(R"("destination": {}, "value": {})", SliceJson(thunk.destination),
                    int{thunk.value});
   }
 
   void PrintThunk(const ForThunk& thunk) {
     Start("for");
     out_ << Format(R"("trip_count": {}, "body": [)", thunk.trip_count);
-    Open(thunk.body, "}");
+    Open(thunk.body, ending_);
   }
 
   void PrintThunk(const WhileThunk& thunk) {
     Start("while");
     out_ << Format(R"("predicate": {}, "condition": [)", SliceJson(thunk.predicate));
-    Open(thunk.body, "}");
+    Open(thunk.body, ending_);
     Open(thunk.condition, R"(, "body": [)");
   }
 
@@ -260,14 +273,16 @@ class PlanPrinter {
     Start("conditional");
     out_ << Format(R"("selector": {}, "branches": [[)", ArrayJson(thunk.selector));
     for (size_t index = thunk.branches.size(); index-- > 0;) {
-      Open(thunk.branches[index], index + 1 == thunk.branches.size() ? "]}" : ", [");
+      Open(thunk.branches[index], index + 1 == thunk.branches.size() ? "]" + ending_ : ", [");
     }
   }
 
   const LaunchPlan& plan_;
+  PlanTime time_;
   llvm::raw_ostream& out_;
   std::vector<OpenList> open_;
   const Instruction* instruction_ = nullptr;
+  std::string ending_;  // Of the thunk that is being printed.
   int64_t depth_ = 0;
 };
 

@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "hlo/analysis/costs.h"
 #include "hlo/ir/verifier.h"
 #include "hlo/support/format.h"
 #include "hlo/text/printer.h"
 #include "hlo/view/view.h"
-#include "lib/view/costs.h"
 #include "lib/view/labels.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/raw_ostream.h"

@@ -10,11 +10,11 @@
 #include <utility>
 #include <vector>
 
+#include "hlo/analysis/costs.h"
 #include "hlo/analysis/leaves.h"
 #include "hlo/ir/verifier.h"
 #include "hlo/support/format.h"
 #include "hlo/view/view.h"
-#include "lib/view/costs.h"
 #include "lib/view/labels.h"
 #include "lib/view/peak_memory.h"
 #include "llvm/Support/JSON.h"

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <expected>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,14 @@ struct DeviceModel {
   // What one thread can do, which bounds a kernel that has few.
   double thread_bytes_per_second = 4e7;
   double thread_flops_per_second = 5e8;
+  // Among the threads of a block, and among the blocks of a cooperative grid.
+  double barrier_seconds = 3e-8;
+  double grid_barrier_seconds = 1.5e-6;
+  // What libraries reach on tensor cores with 16-bit operands. It doubles as their width halves.
+  double tensor_flops_per_second = 6e14;
+
+  // How long `threads` threads take for this much work, without the launch.
+  double Seconds(double bytes, double flops, double threads) const;
 };
 
 enum class FusionRole : uint8_t {
@@ -100,5 +109,8 @@ class KernelModel {
   DeviceModel device_;
   std::vector<Scratch> scratch_;
 };
+
+// The model's estimate for a fusion or a lone op, or nothing if it does not know such a kernel.
+std::optional<KernelCost> EstimateKernel(const Instruction& instruction, DeviceModel device = {});
 
 }  // namespace hlo

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -44,6 +45,8 @@ struct KernelLaunch {
   int64_t threads = 32;
   int64_t shared_bytes = 0;  // Declared in the kernel, so a launch asks for none.
   std::vector<KernelArgument> arguments;
+  // Without the launch, for a kernel whose time its emitter knows better than EstimateKernel does.
+  std::optional<double> seconds;
 };
 
 // A result that the kernels only update, so it must first hold the value of an operand.

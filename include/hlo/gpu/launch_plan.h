@@ -40,6 +40,7 @@ struct KernelThunk {
   int64_t kernel = 0;  // In LaunchPlan::kernels.
   int64_t blocks = 1;
   std::vector<Argument> arguments;
+  std::optional<double> seconds;  // See KernelLaunch.
 };
 
 struct LibraryThunk {

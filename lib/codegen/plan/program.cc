@@ -206,7 +206,9 @@ class ThunkBuilder {
       std::unreachable();
     };
     for (const KernelLaunch& launch : kernels.launches) {
-      KernelThunk thunk{.kernel = kernel_ids_.at(launch.kernel), .blocks = launch.blocks};
+      KernelThunk thunk{.kernel = kernel_ids_.at(launch.kernel),
+                        .blocks = launch.blocks,
+                        .seconds = launch.seconds};
       for (const KernelArgument& argument : launch.arguments) {
         thunk.arguments.push_back(bind(argument));
       }

@@ -1,4 +1,4 @@
-#include "lib/view/costs.h"
+#include "hlo/analysis/costs.h"
 
 #include <algorithm>
 #include <charconv>
@@ -11,7 +11,7 @@
 #include "hlo/analysis/leaves.h"
 #include "hlo/analysis/loop_analysis.h"
 
-namespace hlo::view {
+namespace hlo {
 namespace {
 
 double Saturate(double figure) { return std::min(figure, 1e300); }
@@ -252,4 +252,4 @@ Cost Costs::WeightOfCall(const Instruction& caller, int64_t callee) const {
   return {runs, runs};
 }
 
-}  // namespace hlo::view
+}  // namespace hlo

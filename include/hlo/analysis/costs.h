@@ -6,7 +6,7 @@
 
 #include "hlo/ir/id_map.h"
 
-namespace hlo::view {
+namespace hlo {
 
 // Figures are doubles that stop at 1e300, since nested loops soon pass any integer.
 struct Cost {
@@ -59,4 +59,4 @@ class Costs {
   ComputationMap<Table> tables_;
 };
 
-}  // namespace hlo::view
+}  // namespace hlo
