@@ -7,6 +7,7 @@
 
 #include "hlo/driver/command_line.h"
 #include "hlo/driver/gpu_flags.h"
+#include "hlo/driver/progress_line.h"
 #include "hlo/transforms/rewriter.h"
 #include "lib/driver/sibling.h"
 #include "lib/driver/target_config.h"
@@ -128,7 +129,10 @@ void AddGpuStages(OptConfig& config, ArtifactWriter* write) {
   for (const ArtifactStage& stage : kArtifactStages) {
     const auto run = [write, artifact = stage.artifact](const StageContext& context) {
       HLO_RETURN_IF_ERROR(RunBothPipelines(context));
-      return write(artifact, context.module, OptionsFromFlags(context), context.out);
+      ProgressLine line("compiling");
+      gpu::CompileOptions options = OptionsFromFlags(context);
+      options.progress = [&](std::string_view status) { line.Set(status); };
+      return write(artifact, context.module, options, context.out);
     };
     config.stages.push_back(
         {stage.name, stage.summary, run, stage.artifact == gpu::Artifact::kCubin});

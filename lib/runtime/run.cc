@@ -9,6 +9,7 @@
 #include "hlo/codegen/cubin.h"
 #include "hlo/codegen/program.h"
 #include "hlo/runtime/cuda.h"
+#include "hlo/runtime/kernel_report.h"
 #include "hlo/transforms/pass_manager.h"
 #include "lib/runtime/profile.h"
 #include "llvm/Support/Error.h"
@@ -121,6 +122,14 @@ absl::StatusOr<Literal> RunInSimulator(Module& module, std::span<const Literal> 
   return ReadResult(*device);
 }
 
+absl::Status PrintKernelReport(Module& module, const CompileOptions& options, bool as_json,
+                               llvm::raw_ostream& out) {
+  HLO_ASSIGN_OR_RETURN(const Program program, Compile(module, options, 0));
+  HLO_ASSIGN_OR_RETURN(const std::vector<KernelReport> reports, ReportKernels(program, options));
+  (as_json ? PrintKernelJson : PrintKernelTable)(reports, out);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Literal> RunOnGpu(Module& module, std::span<const Literal> arguments,
                                  const RunOptions& options) {
   HLO_ASSIGN_OR_RETURN(const GpuInfo gpu, FindGpu());
@@ -129,7 +138,7 @@ absl::StatusOr<Literal> RunOnGpu(Module& module, std::span<const Literal> argume
   HLO_ASSIGN_OR_RETURN(const Program program, Compile(module, compile, options.eval.seed));
   std::string cubin;
   if (!program.plan.kernels.empty()) {
-    HLO_ASSIGN_OR_RETURN(cubin, CompileToCubin(program.kernels, compile.threads));
+    HLO_ASSIGN_OR_RETURN(cubin, CompileToCubin(program.kernels, compile));
   }
   HLO_ASSIGN_OR_RETURN(const std::unique_ptr<CudaDevice> device,
                        OpenCudaDevice(program.plan, cubin));

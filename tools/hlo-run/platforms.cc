@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "hlo/driver/command_line.h"
 #include "hlo/driver/gpu_flags.h"
+#include "hlo/driver/progress_line.h"
 #include "hlo/runtime/agreement.h"
 #include "hlo/runtime/run.h"
 #include "llvm/Support/CommandLine.h"
@@ -52,14 +54,26 @@ absl::Status CheckDevicesAreAlike(const Module& module, int64_t devices) {
   return absl::OkStatus();
 }
 
+gpu::CompileOptions CompileOptionsFromFlags(ProgressLine& line) {
+  return {.fast_math = fast_math,
+          .libraries = LibraryOptionsFromFlags(),
+          .progress = [&line](std::string_view status) { line.Set(status); }};
+}
+
+absl::Status ReportKernels(Module& module, bool as_json, llvm::raw_ostream& out) {
+  ProgressLine line("measuring");
+  return gpu::PrintKernelReport(module, CompileOptionsFromFlags(line), as_json, out);
+}
+
 template <auto kRun>
 absl::StatusOr<std::vector<Outcome>> CompileAndRun(Module& module,
                                                    std::span<const std::vector<Literal>> arguments,
                                                    const EvalOptions& options) {
   const int64_t devices = DeviceCount(module, options);
   HLO_RETURN_IF_ERROR(CheckDevicesAreAlike(module, devices));
+  ProgressLine line("compiling");
   gpu::RunOptions run{.eval = options,
-                      .compile = {.fast_math = fast_math, .libraries = LibraryOptionsFromFlags()},
+                      .compile = CompileOptionsFromFlags(line),
                       .order = thread_order,
                       .use_graph = !no_graph,
                       .timed_runs = repeat,
@@ -96,7 +110,7 @@ absl::StatusOr<std::vector<Outcome>> Untimed(Module& module,
 std::vector<NamedPlatform> Platforms() {
   return {
       {"interpreter", Untimed<Interpret>},
-      {"gpu-sim", Untimed<CompileAndRun<gpu::RunInSimulator>>},
+      {"gpu-sim", Untimed<CompileAndRun<gpu::RunInSimulator>>, ReportKernels},
       {"gpu", CompileAndRun<gpu::RunOnGpu>},
   };
 }

@@ -6,11 +6,17 @@
 
 #include "hlo/eval/platform.h"
 
+namespace llvm {
+class raw_ostream;  // NOLINT(readability-identifier-naming)
+}
+
 namespace hlo {
 
 struct NamedPlatform {
   std::string_view name;
   Platform run;
+  // For --kernel-report, if the platform has kernels that it can measure.
+  absl::Status (*report_kernels)(Module& module, bool as_json, llvm::raw_ostream& out) = nullptr;
 };
 
 // The first platform is the default. Returns the exit status.

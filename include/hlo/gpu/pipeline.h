@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,9 @@ struct LibraryOptions {
   bool allow_tf32 = true;
 };
 
+// Is told what a compilation is busy with, perhaps by several threads at once, and "" at its end.
+using Progress = std::function<void(std::string_view status)>;
+
 struct CompileOptions {
   std::string architecture = "sm_90";
   bool fast_math = false;
@@ -28,6 +32,7 @@ struct CompileOptions {
   // If set, the PTX has .loc lines that point into this text, which the module was parsed from.
   const Source* line_info = nullptr;
   int threads = 0;  // 0 for all cores.
+  Progress progress;
 };
 
 // What can be written of a module that has been through both pipelines below.

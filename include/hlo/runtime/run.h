@@ -34,4 +34,8 @@ absl::StatusOr<Literal> RunInSimulator(Module& module, std::span<const Literal> 
 absl::StatusOr<Literal> RunOnGpu(Module& module, std::span<const Literal> arguments,
                                  const RunOptions& options = {});
 
+// Compiles the module, which it rewrites too, and prints what ReportKernels finds.
+absl::Status PrintKernelReport(Module& module, const CompileOptions& options, bool as_json,
+                               llvm::raw_ostream& out);
+
 }  // namespace hlo::gpu

@@ -13,6 +13,7 @@
 #include "hlo/support/error.h"
 #include "lib/codegen/nvptx/backend.h"
 #include "lib/codegen/nvptx/process.h"
+#include "lib/codegen/nvptx/resources.h"
 #include "lib/codegen/nvptx/toolkit.h"
 #include "llvm/Support/Threading.h"
 #include "llvm/Support/thread.h"
@@ -81,6 +82,39 @@ absl::Status RunJobs(size_t count, int threads, absl::FunctionRef<absl::Status(s
   return absl::OkStatus();
 }
 
+void Report(const CompileOptions& options, std::string_view status) {
+  if (options.progress) options.progress(status);
+}
+
+struct Assembly {
+  std::string cubin;
+  std::string log;
+};
+
+absl::StatusOr<Assembly> Assemble(const KernelSet& kernels, const CompileOptions& options,
+                                  const std::vector<std::string>& flags) {
+  HLO_ASSIGN_OR_RETURN(const std::string ptx, CompileToPtx(kernels, options));
+  HLO_ASSIGN_OR_RETURN(const std::string ptxas, codegen::FindPtxas());
+  HLO_ASSIGN_OR_RETURN(const MemoryFile input, MemoryFile::Create(ptx));
+  HLO_ASSIGN_OR_RETURN(const MemoryFile output, MemoryFile::Create());
+  // The cubin records these flags, so the number of threads has to be 0, for all.
+  std::vector<std::string> command = {ptxas,
+                                      Format("--gpu-name=sm_{}", kernels.options().sm),
+                                      "--split-compile=0",
+                                      input.path(),
+                                      "-o",
+                                      output.path()};
+  if (kernels.options().line_info) command.emplace_back("--generate-line-info");
+  command.append_range(flags);
+  Report(options, Format("ptxas is assembling {}", Count(std::ssize(kernels.kernels()), "kernel")));
+  absl::StatusOr<std::string> log = codegen::RunProgram(command, {&input, &output});
+  Report(options, {});
+  HLO_RETURN_IF_ERROR(log.status());
+  HLO_ASSIGN_OR_RETURN(std::string cubin, output.Read());
+  if (!cubin.starts_with("\177ELF")) return Error("{} did not write a cubin", ptxas);
+  return Assembly{std::move(cubin), *std::move(log)};
+}
+
 }  // namespace
 
 absl::StatusOr<int> ParseArchitecture(std::string_view name) {
@@ -104,37 +138,36 @@ absl::StatusOr<std::string> LinkedLlvmIr(const KernelSet& kernels) {
   return text;
 }
 
-absl::StatusOr<std::string> CompileToPtx(const KernelSet& kernels, int threads) {
+absl::StatusOr<std::string> CompileToPtx(const KernelSet& kernels, const CompileOptions& options) {
   const std::vector<std::span<const Kernel>> batches = MakeBatches(kernels);
   std::vector<std::string> parts(batches.size());
-  HLO_RETURN_IF_ERROR(RunJobs(batches.size(), threads, [&](size_t i) -> absl::Status {
-    HLO_ASSIGN_OR_RETURN(parts[i], codegen::LlvmToPtx(LlvmIr(batches[i], kernels.options()),
-                                                      TargetOf(kernels.options()), i));
-    return absl::OkStatus();
-  }));
+  const absl::Status status =
+      RunJobs(batches.size(), options.threads, [&](size_t i) -> absl::Status {
+        Report(options,
+               Format("LLVM is at kernel {} of {}",
+                      batches[i].data() - kernels.kernels().data() + 1, kernels.kernels().size()));
+        HLO_ASSIGN_OR_RETURN(parts[i], codegen::LlvmToPtx(LlvmIr(batches[i], kernels.options()),
+                                                          TargetOf(kernels.options()), i));
+        return absl::OkStatus();
+      });
+  Report(options, {});
+  HLO_RETURN_IF_ERROR(status);
   std::string ptx = std::move(parts[0]);
   for (const std::string& part : std::span(parts).subspan(1))
     ptx.append(part, part.find(kEndOfHeader) + kEndOfHeader.size());
   return ptx;
 }
 
-absl::StatusOr<std::string> CompileToCubin(const KernelSet& kernels, int threads) {
-  HLO_ASSIGN_OR_RETURN(const std::string ptx, CompileToPtx(kernels, threads));
-  HLO_ASSIGN_OR_RETURN(const std::string ptxas, codegen::FindPtxas());
-  HLO_ASSIGN_OR_RETURN(const MemoryFile input, MemoryFile::Create(ptx));
-  HLO_ASSIGN_OR_RETURN(const MemoryFile output, MemoryFile::Create());
-  // The cubin records these flags, so the number of threads has to be 0, for all.
-  std::vector<std::string> command = {ptxas,
-                                      Format("--gpu-name=sm_{}", kernels.options().sm),
-                                      "--split-compile=0",
-                                      input.path(),
-                                      "-o",
-                                      output.path()};
-  if (kernels.options().line_info) command.emplace_back("--generate-line-info");
-  HLO_RETURN_IF_ERROR(codegen::RunProgram(command, {&input, &output}));
-  HLO_ASSIGN_OR_RETURN(std::string cubin, output.Read());
-  if (!cubin.starts_with("\177ELF")) return Error("{} did not write a cubin", ptxas);
-  return cubin;
+absl::StatusOr<std::string> CompileToCubin(const KernelSet& kernels,
+                                           const CompileOptions& options) {
+  HLO_ASSIGN_OR_RETURN(Assembly assembly, Assemble(kernels, options, {}));
+  return std::move(assembly.cubin);
+}
+
+absl::StatusOr<std::vector<KernelResources>> ResourcesOf(const KernelSet& kernels,
+                                                         const CompileOptions& options) {
+  HLO_ASSIGN_OR_RETURN(const Assembly assembly, Assemble(kernels, options, {"--verbose"}));
+  return codegen::ParseResources(assembly.log, kernels.kernels());
 }
 
 }  // namespace hlo::gpu

@@ -41,25 +41,37 @@ absl::StatusOr<int> TimeoutSeconds() {
   return Error("HLO_PTXAS_TIMEOUT is '{}', but it must be a positive number of seconds", text);
 }
 
+// A fifth of ptxas's time goes to page faults, unless malloc grows in large steps of huge pages.
+std::vector<char*> Environment() {
+  static char tunables[] = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216";
+  std::vector<char*> variables;
+  if (!std::getenv("GLIBC_TUNABLES")) variables.push_back(tunables);
+  for (char** variable = environ; *variable; ++variable) variables.push_back(*variable);
+  variables.push_back(nullptr);
+  return variables;
+}
+
 // Only system calls may run here, since the child shares the parent's memory.
-[[noreturn]] void Execute(char* const* arguments, std::span<const int> inherited, int log,
-                          pid_t parent) {
+[[noreturn]] void Execute(char* const* arguments, char* const* environment,
+                          std::span<const int> inherited, int log, pid_t parent) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(kExecFailed);
   setpgid(0, 0);
   for (int descriptor : inherited) fcntl(descriptor, F_SETFD, 0);
   dup2(log, STDOUT_FILENO);
   dup2(log, STDERR_FILENO);
-  execv(arguments[0], arguments);
+  execve(arguments[0], arguments, environment);
   _exit(kExecFailed);
 }
 
 // Unlike posix_spawn, vfork lets the child ask to die with its parent; unlike fork, it copies
 // nothing.
 [[gnu::noinline]] pid_t Spawn(char* const* arguments, std::span<const int> inherited, int log) {
+  const std::vector<char*> variables = Environment();
+  char* const* environment = variables.data();
   const pid_t parent = getpid();
   const pid_t child = vfork();  // NOLINT(bugprone-unsafe-functions)
-  if (child == 0) Execute(arguments, inherited, log, parent);
+  if (child == 0) Execute(arguments, environment, inherited, log, parent);
   return child;
 }
 
@@ -110,8 +122,8 @@ absl::StatusOr<std::string> MemoryFile::Read() const {
   return (*buffer)->getBuffer().str();
 }
 
-absl::Status RunProgram(const std::vector<std::string>& command,
-                        const std::vector<const MemoryFile*>& files) {
+absl::StatusOr<std::string> RunProgram(const std::vector<std::string>& command,
+                                       const std::vector<const MemoryFile*>& files) {
   const std::string& program = command[0];
   if (access(program.c_str(), X_OK) != 0)
     return Error("cannot run {}: {}", program, std::strerror(errno));
@@ -130,7 +142,7 @@ absl::Status RunProgram(const std::vector<std::string>& command,
         .Note({}, "set HLO_PTXAS_TIMEOUT to allow more");
   }
   const bool has_exited = ending->si_code == CLD_EXITED;
-  if (has_exited && ending->si_status == 0) return absl::OkStatus();
+  if (has_exited && ending->si_status == 0) return log.Read();
   Error error("{} {} {}", program, has_exited ? "exited with status" : "was ended by signal",
               ending->si_status);
   std::string printed = log.Read().value_or("").substr(0, kMaxQuotedBytes);

@@ -27,10 +27,10 @@ class MemoryFile {
   int descriptor_;
 };
 
-// Runs `command`, whose first word is a path, with access to `files`. It fails, with what the
-// program printed, unless that exits with status 0 within $HLO_PTXAS_TIMEOUT seconds, by default
-// 600.
-absl::Status RunProgram(const std::vector<std::string>& command,
-                        const std::vector<const MemoryFile*>& files);
+// Runs `command`, whose first word is a path, with access to `files`. It returns what the
+// program printed, or fails with that unless the program exits with status 0 within
+// $HLO_PTXAS_TIMEOUT seconds, by default 600.
+absl::StatusOr<std::string> RunProgram(const std::vector<std::string>& command,
+                                       const std::vector<const MemoryFile*>& files);
 
 }  // namespace hlo::gpu::codegen

@@ -26,9 +26,9 @@ absl::Status WriteArtifact(Artifact artifact, const Module& module, const Compil
     case Artifact::kLinkedLlvm:
       return write(LinkedLlvmIr(kernels));
     case Artifact::kPtx:
-      return write(CompileToPtx(kernels, options.threads));
+      return write(CompileToPtx(kernels, options));
     case Artifact::kCubin:
-      return write(CompileToCubin(kernels, options.threads));
+      return write(CompileToCubin(kernels, options));
   }
   std::unreachable();
 }

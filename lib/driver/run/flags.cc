@@ -16,6 +16,7 @@ Examples:
   hlo-run m.hlo --input=a.npy --input=b.npy --output-dir=out
   hlo-run m.hlo --input=a.npy --expect=want.npy --rtol=1e-5
   hlo-run m.hlo --replicas=4                             simulate four devices
+  hlo-run m.hlo --kernel-report                          judge its GPU kernels without a GPU
 )";
 
 // A positive number, which may have an exponent or end in K, M, G or T for a power of 1024.
@@ -88,10 +89,23 @@ std::optional<Flags> ParseFlags(int argc, char** argv) {
                         cl::desc("Print outfeeds and other side effects, in order"), category);
   cl::opt<bool> split("split-input-file",
                       cl::desc("Run each part between '// -----' lines as a module"), category);
+  cl::opt<std::string> report(
+      "kernel-report", cl::ValueOptional, cl::value_desc("json"),
+      cl::desc("Print the registers and memory traffic of each GPU kernel instead of running"),
+      category);
   if (!ParseCommandLine(argc, argv, "hlo-run", "runs a module of XLA's HLO", kExamples))
     return std::nullopt;
   if (replicas.getNumOccurrences() > 0 && replicas == 0) {
     replicas.error("there must be at least 1 replica");
+    return std::nullopt;
+  }
+  if (!report.empty() && report != "text" && report != "json") {
+    report.error("the formats are text and json");
+    return std::nullopt;
+  }
+  const bool reports = report.getNumOccurrences() > 0;
+  if (reports && (!inputs.empty() || !expected.empty() || !output_dir.empty())) {
+    report.error("it has no use for --input, --expect or --output-dir");
     return std::nullopt;
   }
   return Flags{
@@ -101,6 +115,7 @@ std::optional<Flags> ParseFlags(int argc, char** argv) {
       .expected = {expected.begin(), expected.end()},
       .output_dir = output_dir,
       .split_input_file = split,
+      .kernel_report = reports ? std::optional(report.getValue()) : std::nullopt,
       .tolerance = {.absolute = atol, .relative = rtol},
       .options = {.limits = {.max_steps = ToLimit(max_steps), .max_bytes = ToLimit(max_memory)},
                   .seed = seed,

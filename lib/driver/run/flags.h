@@ -17,6 +17,7 @@ struct Flags {
   std::vector<std::string> expected;
   std::string output_dir;
   bool split_input_file = false;
+  std::optional<std::string> kernel_report;  // Its format.
   Tolerance tolerance;
   EvalOptions options;
 };

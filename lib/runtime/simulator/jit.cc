@@ -1,13 +1,16 @@
 #include "lib/runtime/simulator/jit.h"
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "hlo/support/error.h"
 #include "lib/runtime/simulator/host_lowering.h"
 #include "lib/runtime/simulator/host_math.h"
+#include "lib/runtime/simulator/probes.h"
 #include "llvm/AsmParser/Parser.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
@@ -54,7 +57,9 @@ absl::Status Jit::Start() {
   jit_->getExecutionSession().setErrorReporter(
       [this](llvm::Error error) { errors_ += llvm::toString(std::move(error)); });
   llvm::orc::SymbolMap symbols;
-  for (const HostSymbol& symbol : HostMathSymbols()) {
+  std::vector<HostSymbol> functions = HostMathSymbols();
+  functions.append_range(ProbeSymbols());
+  for (const HostSymbol& symbol : functions) {
     symbols[jit_->mangleAndIntern(symbol.name)] = {llvm::orc::ExecutorAddr::fromPtr(symbol.address),
                                                    llvm::JITSymbolFlags::Exported};
   }
@@ -65,7 +70,8 @@ absl::Status Jit::Start() {
 }
 
 absl::StatusOr<HostKernel> Jit::Compile(const std::string& ir, const std::string& kernel,
-                                        Machine& machine) {
+                                        Machine& machine,
+                                        const std::function<void(llvm::Function&)>& instrument) {
   if (!jit_) HLO_RETURN_IF_ERROR(Start());
   auto context = std::make_unique<llvm::LLVMContext>();
   llvm::SMDiagnostic diagnostic;
@@ -85,6 +91,7 @@ absl::StatusOr<HostKernel> Jit::Compile(const std::string& ir, const std::string
   const std::string symbol = Format("kernel.{}", compiled_++);
   function->setName(symbol);
   llvm::StripDebugInfo(*module);
+  if (instrument) instrument(*function);
   HLO_ASSIGN_OR_RETURN(HostKernel result, LowerForHost(*function, machine));
   module->setTargetTriple(jit_->getTargetTriple());
   module->setDataLayout(jit_->getDataLayout());

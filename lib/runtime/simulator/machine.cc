@@ -35,7 +35,7 @@ bool AreAllSet(const uint8_t* flags, uint32_t count) {
 
 void* Machine::Access(Machine* machine, uint64_t pointer, uint32_t size, uint32_t alignment,
                       AccessKind kind) {
-  const auto number = static_cast<int64_t>(pointer >> kTagShift) - 1;
+  const int64_t number = ArrayOf(pointer);
   const auto offset = static_cast<int64_t>(pointer - PointerTo(number));
   const auto access = [&](FaultKind fault) { return Fault{fault, kind, number, offset, size}; };
   if (static_cast<uint64_t>(number) >= machine->arrays_.size()) [[unlikely]] {

@@ -54,6 +54,9 @@ class Machine {
   static constexpr uint64_t PointerTo(int64_t array) {
     return static_cast<uint64_t>(array + 1) << kTagShift | kOrigin;
   }
+  static constexpr int64_t ArrayOf(uint64_t pointer) {
+    return static_cast<int64_t>(pointer >> kTagShift) - 1;
+  }
 
   // Kernels call these. If one finds a fault, it does not return.
   static void* Access(Machine* machine, uint64_t pointer, uint32_t size, uint32_t alignment,
