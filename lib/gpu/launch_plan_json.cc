@@ -222,7 +222,9 @@ class PlanPrinter {
     Start("library");
     out_ << std::visit([](const auto& call) { return DescriptorFields(call); }, thunk.descriptor)
          << Format(R"(, "operands": {}, "result": {})", ArrayOf(thunk.operands, SliceJson),
-                   SliceJson(thunk.result));
+                   SliceJson(thunk.results[0]));
+    if (thunk.results.size() == 1) return;
+    out_ << R"(, "other_results": )" << ArrayOf(std::span(thunk.results).subspan(1), SliceJson);
   }
 
   void PrintThunk(const HostThunk& thunk) {

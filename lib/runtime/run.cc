@@ -56,6 +56,7 @@ class GpuRun {
 
  private:
   absl::Status Launch() {
+    HLO_RETURN_IF_ERROR(device_.ChooseAlgorithms());
     if (options_.use_graph) {
       const absl::Status status = device_.BuildGraph();
       has_graph_ = status.ok();
@@ -141,7 +142,7 @@ absl::StatusOr<Literal> RunOnGpu(Module& module, std::span<const Literal> argume
     HLO_ASSIGN_OR_RETURN(cubin, CompileToCubin(program.kernels, compile));
   }
   HLO_ASSIGN_OR_RETURN(const std::unique_ptr<CudaDevice> device,
-                       OpenCudaDevice(program.plan, cubin));
+                       OpenCudaDevice(program.plan, cubin, options.algorithms));
   if (options.timed_runs > 0 && options.log) *options.log << "device: " << gpu.name << "\n";
   return GpuRun(*device, arguments, options).Run();
 }

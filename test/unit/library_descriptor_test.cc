@@ -2,7 +2,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <array>
 #include <string>
 
 #include "lib/runtime/cuda/prepared_call.h"
@@ -15,9 +14,7 @@ using ::testing::HasSubstr;
 
 template <typename Call>
 std::string Verdict(const Call& call) {
-  alignas(256) static std::array<char, 256> memory;
-  const auto prepared = Prepare(
-      call, {.operands = {memory.data(), memory.data(), memory.data()}, .result = memory.data()});
+  const auto prepared = Prepare(call, AlgorithmChoice::kFastest);
   return prepared.ok() ? "ready" : MessageOf(prepared.status());
 }
 

@@ -33,6 +33,9 @@ cl::opt<unsigned> repeat("repeat", cl::value_desc("n"), cl::cat(FlagCategory()),
                          cl::desc("gpu: time this many more runs, and profile each launch"));
 cl::opt<bool> no_graph("no-graph", cl::cat(FlagCategory()),
                        cl::desc("gpu: launch from the host, not as one CUDA graph"));
+cl::opt<bool> reproducible(
+    "reproducible", cl::cat(FlagCategory()),
+    cl::desc("gpu: do not time library algorithms, and take only those that repeat their bits"));
 cl::opt<std::string> lock(
     "lock", cl::value_desc("file"), cl::cat(FlagCategory()),
     cl::desc("gpu: launch only while holding this lock, so that runs do not disturb each other"));
@@ -76,6 +79,8 @@ absl::StatusOr<std::vector<Outcome>> CompileAndRun(Module& module,
                       .compile = CompileOptionsFromFlags(line),
                       .order = thread_order,
                       .use_graph = !no_graph,
+                      .algorithms = reproducible ? gpu::AlgorithmChoice::kReproducible
+                                                 : gpu::AlgorithmChoice::kFastest,
                       .timed_runs = repeat,
                       .lock_file = lock,
                       .log = &llvm::errs()};

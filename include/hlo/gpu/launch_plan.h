@@ -46,7 +46,7 @@ struct KernelThunk {
 struct LibraryThunk {
   LibraryDescriptor descriptor;
   std::vector<Slice> operands;
-  Slice result;
+  std::vector<Slice> results;
 };
 
 // A collective, a custom-call or a transfer: work that the host must supply.

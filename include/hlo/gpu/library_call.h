@@ -21,6 +21,8 @@ struct Matrix {
   int64_t columns = 0;
   int64_t leading_dimension = 0;
   int64_t batch_stride = 0;
+
+  bool operator==(const Matrix&) const = default;
 };
 
 // cuBLASLt: D = relu(alpha op(A) op(B) + C + bias). The operands are A and B, then C and the bias
@@ -37,15 +39,24 @@ struct MatmulCall {
   bool has_bias = false;
   bool has_relu = false;
   bool allow_tf32 = false;
+
+  bool operator==(const MatmulCall&) const = default;
 };
 
-// Sizes and strides in cuDNN's order: batch or output feature, channel, then two or three of space.
+// Strides and the offset count elements.
 struct Tensor {
   std::vector<int64_t> sizes;
   std::vector<int64_t> strides;
+  int64_t offset = 0;
+
+  bool operator==(const Tensor&) const = default;
 };
 
-// cuDNN: the cross-correlation y = x * w, or one of its gradients.
+// In row-major order.
+Tensor DenseTensor(std::vector<int64_t> sizes);
+
+// cuDNN: the cross-correlation y = x * w, or one of its gradients. Dimensions are in cuDNN's order:
+// batch or output feature, channel, then two or three of space.
 struct ConvolutionCall {
   enum class Mode : uint8_t {
     kForward,         // y from the operands x and w.
@@ -63,6 +74,45 @@ struct ConvolutionCall {
   std::vector<int64_t> dilations;
   int64_t groups = 1;
   bool allow_tf32 = false;
+
+  bool operator==(const ConvolutionCall&) const = default;
+};
+
+// cuDNN: o = softmax(scale q k' + bias) v, in which masked scores have no weight, or its gradients.
+//
+// Dimensions are batch, head, position and depth. Neighbouring heads of q may share one of k and v.
+// The bias and the mask have a column for each key, and size 1 where they are broadcast. `stats` is
+// a dense f32 array with the logarithm of each softmax's denominator.
+//
+//              Operands                                Results
+//   forward    q, k, v, [bias], [mask]                 o, stats
+//   backward   q, k, v, [bias], [mask], o, stats, do   dq, dk, dv
+//
+// This is not yet what HLO computes where a value is not finite or a whole row is masked. So a
+// kernel follows each call, and repairs those rows.
+struct AttentionCall {
+  struct Gradients {
+    Tensor o;
+    Tensor q;
+    Tensor k;
+    Tensor v;
+
+    bool operator==(const Gradients&) const = default;
+  };
+
+  ElementType type = ElementType::kBF16;
+  Tensor q;
+  Tensor k;
+  Tensor v;
+  Tensor o;
+  std::optional<Tensor> bias;  // Of `type`.
+  std::optional<Tensor> mask;  // Of pred, false where a score is masked.
+  bool is_causal = false;      // Keys after the query's own position are masked.
+  double scale = 1;
+  double masked_score = 0;             // What HLO puts in place of one. Only the repair needs it.
+  std::optional<Gradients> gradients;  // If this is the backward call.
+
+  bool operator==(const AttentionCall&) const = default;
 };
 
 // cuFFT: transforms of dense row-major arrays. An inverse does not divide by the number of points,
@@ -72,13 +122,16 @@ struct FftCall {
   bool is_double = false;
   std::vector<int64_t> lengths;
   int64_t batch_count = 1;
+
+  bool operator==(const FftCall&) const = default;
 };
 
 using LibraryDescriptor = std::variant<MatmulCall, ConvolutionCall, FftCall>;
 
 struct LibraryCall {
   LibraryDescriptor descriptor;
-  std::vector<int64_t> operands;  // For each operand of the call, that of the fusion.
+  std::vector<int64_t> operands;       // For each operand of the call, that of the fusion.
+  std::vector<int64_t> results = {0};  // For each result of the call, the fusion's leaf.
 };
 
 // The type in which a library sums and scales products of `type`.

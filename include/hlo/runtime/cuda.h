@@ -1,6 +1,7 @@
 // Runs plans on an NVIDIA GPU. The driver and the libraries are loaded when they are first needed.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -17,9 +18,18 @@ struct GpuInfo {
 // The first GPU that CUDA_VISIBLE_DEVICES leaves, or what keeps it from being used.
 absl::StatusOr<GpuInfo> FindGpu();
 
+// How to choose among the algorithms that a library offers for a call.
+enum class AlgorithmChoice : uint8_t {
+  kFastest,       // By timing them, so another process may choose one that rounds differently.
+  kReproducible,  // The first that gives the same bits in every run.
+};
+
 // All work goes to one stream.
 class CudaDevice : public Device {
  public:
+  // Times the algorithms of each library call, if there are several. Touches none of the plan's
+  // memory, and must come before BuildGraph.
+  virtual absl::Status ChooseAlgorithms() = 0;
   // Records the whole plan, loops and branches included, as one CUDA graph. After a failure,
   // RunThunks still works.
   virtual absl::Status BuildGraph() = 0;
@@ -29,7 +39,8 @@ class CudaDevice : public Device {
 };
 
 // Loads the kernels, plans the library calls and allocates. The plan must outlive the device.
-absl::StatusOr<std::unique_ptr<CudaDevice>> OpenCudaDevice(const LaunchPlan& plan,
-                                                           const std::string& cubin);
+absl::StatusOr<std::unique_ptr<CudaDevice>> OpenCudaDevice(
+    const LaunchPlan& plan, const std::string& cubin,
+    AlgorithmChoice choice = AlgorithmChoice::kFastest);
 
 }  // namespace hlo::gpu

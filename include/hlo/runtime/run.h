@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "hlo/gpu/pipeline.h"
+#include "hlo/runtime/cuda.h"
 #include "hlo/runtime/simulator.h"
 
 namespace hlo::gpu {
@@ -21,6 +22,7 @@ struct RunOptions {
 
   // Of a GPU.
   bool use_graph = true;
+  AlgorithmChoice algorithms = AlgorithmChoice::kFastest;
   // After the first run, this many more are timed, and then one with each launch timed by itself.
   int64_t timed_runs = 0;
   // If given, kernels run only while this file is locked. Compiling and copying go on without it.

@@ -174,7 +174,8 @@ class ThunkBuilder {
 
   void Bind(const LibraryCall& call) {
     DiscardResults();
-    LibraryThunk thunk{.descriptor = call.descriptor, .result = ResultSlice()};
+    LibraryThunk thunk{.descriptor = call.descriptor};
+    for (const int64_t leaf : call.results) thunk.results.push_back(ResultSlice(leaf));
     for (const int64_t operand : call.operands) thunk.operands.push_back(OperandSlice(operand));
     if (OverwritesOperand(call.descriptor)) {
       const Slice copy = buffers_.ScratchOf(*instruction_);

@@ -9,6 +9,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
+#include <numeric>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -82,6 +84,13 @@ bool MayUseTf32(ElementType type, List<Precision> precisions, DotAlgorithm algor
 ElementType AccumulatorOf(ElementType type) {
   if (IsInteger(type)) return ElementType::kS32;
   return BitWidth(type) < 32 ? ElementType::kF32 : type;
+}
+
+Tensor DenseTensor(std::vector<int64_t> sizes) {
+  std::vector<int64_t> strides(sizes.size());
+  std::exclusive_scan(sizes.rbegin(), sizes.rend(), strides.rbegin(), int64_t{1},
+                      std::multiplies());
+  return {std::move(sizes), std::move(strides)};
 }
 
 bool OverwritesOperand(const LibraryDescriptor& descriptor) {

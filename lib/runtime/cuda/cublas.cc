@@ -1,7 +1,9 @@
 // Matrix products through cuBLASLt.
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "hlo/ir/literal.h"
 #include "lib/runtime/cuda/prepared_call.h"
@@ -14,6 +16,9 @@ namespace hlo::gpu {
 namespace {
 
 constexpr uint64_t kMaxWorkspaceBytes = 32 << 20;  // What NVIDIA recommends for Hopper and later.
+constexpr int kMaxTimedAlgorithms = 10;
+// The heuristics look at how an address is aligned, before any is known.
+void* const kAlignedAddress = std::bit_cast<void*>(uintptr_t{256});
 
 SharedLibrary& Cublas() {
   static auto* library = new SharedLibrary(
@@ -84,7 +89,7 @@ class Matmul final : public PreparedCall {
         alpha_(Literal::Float(AccumulatorOf(call.a.type), call.alpha)),
         beta_(Literal::Float(AccumulatorOf(call.a.type), call.has_c ? 1 : 0)) {}
 
-  absl::Status DescribeOperation(const MatmulCall& call, const CallContext& context) {
+  absl::Status DescribeOperation(const MatmulCall& call) {
     HLO_CALL_OR_RETURN(Cublas(), cublasLtMatmulDescCreate, operation_.out(), ComputeTypeOf(call),
                        DataTypeOf(AccumulatorOf(call.a.type)));
     constexpr cublasLtEpilogue_t kEpilogues[2][2] = {
@@ -96,13 +101,13 @@ class Matmul final : public PreparedCall {
         Set<int32_t>(CUBLASLT_MATMUL_DESC_TRANSB, call.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N));
     HLO_RETURN_IF_ERROR(
         Set<uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE, kEpilogues[call.has_relu][call.has_bias]));
-    HLO_RETURN_IF_ERROR(PointAtBias(context));
+    HLO_RETURN_IF_ERROR(PointAtBias(kAlignedAddress));
     HLO_RETURN_IF_ERROR(Describe(call.a, call.batch_count, a_));
     HLO_RETURN_IF_ERROR(Describe(call.b, call.batch_count, b_));
     return Describe(call.d, call.batch_count, d_);
   }
 
-  absl::Status ChooseAlgorithm() {
+  absl::Status FindAlgorithms(AlgorithmChoice choice) {
     if (!handle_) HLO_CALL_OR_RETURN(Cublas(), cublasLtCreate, &handle_);
     Owned<cublasLtMatmulPreference_t, DestroyPreference> preference;
     HLO_CALL_OR_RETURN(Cublas(), cublasLtMatmulPreferenceCreate, preference.out());
@@ -113,29 +118,32 @@ class Matmul final : public PreparedCall {
     const uint32_t schemes = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
     HLO_CALL_OR_RETURN(Cublas(), cublasLtMatmulPreferenceSetAttribute, preference.get(),
                        CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &schemes, sizeof(schemes));
+    algorithms_.resize(choice == AlgorithmChoice::kFastest ? kMaxTimedAlgorithms : 1);
     int found = 0;
     HLO_CALL_OR_RETURN(Cublas(), cublasLtMatmulAlgoGetHeuristic, handle_, operation_.get(),
-                       a_.get(), b_.get(), d_.get(), d_.get(), preference.get(), 1, &choice_,
-                       &found);
-    if (found == 0)
+                       a_.get(), b_.get(), d_.get(), d_.get(), preference.get(),
+                       static_cast<int>(algorithms_.size()), algorithms_.data(), &found);
+    if (found == 0) {
       return Error("cuBLASLt has no algorithm for it; --no-libraries avoids the call");
-    workspace_bytes = choice_.workspaceSize;
+    }
+    algorithms_.resize(found);
+    for (const auto& algorithm : algorithms_) workspace_bytes.push_back(algorithm.workspaceSize);
     return absl::OkStatus();
   }
 
-  absl::Status Launch(const CallContext& context, void* workspace) override {
-    HLO_RETURN_IF_ERROR(PointAtBias(context));
-    void* c = has_c_ ? context.operands[2] : context.result;
+  absl::Status Launch(size_t algorithm, const CallArguments& arguments) override {
+    const std::vector<void*>& operands = arguments.operands;
+    void* d = arguments.results[0];
+    HLO_RETURN_IF_ERROR(PointAtBias(operands.back()));
     return HLO_CALL(Cublas(), cublasLtMatmul, handle_, operation_.get(), alpha_.bytes().data(),
-                    context.operands[0], a_.get(), context.operands[1], b_.get(),
-                    beta_.bytes().data(), c, d_.get(), context.result, d_.get(), &choice_.algo,
-                    workspace, workspace_bytes, context.stream);
+                    operands[0], a_.get(), operands[1], b_.get(), beta_.bytes().data(),
+                    has_c_ ? operands[2] : d, d_.get(), d, d_.get(), &algorithms_[algorithm].algo,
+                    arguments.workspace, workspace_bytes[algorithm], arguments.stream);
   }
 
  private:
-  absl::Status PointAtBias(const CallContext& context) {
-    if (!has_bias_) return absl::OkStatus();
-    return Set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, context.operands.back());
+  absl::Status PointAtBias(void* bias) {
+    return has_bias_ ? Set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias) : absl::OkStatus();
   }
 
   template <typename T>
@@ -154,16 +162,15 @@ class Matmul final : public PreparedCall {
   MatrixLayout a_;
   MatrixLayout b_;
   MatrixLayout d_;
-  cublasLtMatmulHeuristicResult_t choice_{};
+  std::vector<cublasLtMatmulHeuristicResult_t> algorithms_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<PreparedCall>> Prepare(const MatmulCall& call,
-                                                      const CallContext& context) {
+Prepared Prepare(const MatmulCall& call, AlgorithmChoice choice) {
   auto matmul = std::make_unique<Matmul>(call);
-  HLO_RETURN_IF_ERROR(matmul->DescribeOperation(call, context));
-  HLO_RETURN_IF_ERROR(matmul->ChooseAlgorithm());
+  HLO_RETURN_IF_ERROR(matmul->DescribeOperation(call));
+  HLO_RETURN_IF_ERROR(matmul->FindAlgorithms(choice));
   return matmul;
 }
 
@@ -173,9 +180,7 @@ absl::StatusOr<std::unique_ptr<PreparedCall>> Prepare(const MatmulCall& call,
 
 namespace hlo::gpu {
 
-absl::StatusOr<std::unique_ptr<PreparedCall>> Prepare(const MatmulCall&, const CallContext&) {
-  return BuiltWithout("cuBLASLt's headers");
-}
+Prepared Prepare(const MatmulCall&, AlgorithmChoice) { return BuiltWithout("cuBLASLt's headers"); }
 
 }  // namespace hlo::gpu
 

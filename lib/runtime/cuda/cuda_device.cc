@@ -1,6 +1,5 @@
 #if HLO_HAS_CUDA_HEADERS
 #include <algorithm>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -11,11 +10,10 @@
 #include <variant>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "hlo/runtime/cuda.h"
 #include "lib/runtime/cuda/driver.h"
 #include "lib/runtime/cuda/graph.h"
-#include "lib/runtime/cuda/prepared_call.h"
+#include "lib/runtime/cuda/library_calls.h"
 
 namespace hlo::gpu {
 namespace {
@@ -30,14 +28,14 @@ class Gpu final : public CudaDevice {
  public:
   explicit Gpu(const LaunchPlan& plan) : plan_(plan) {}
 
-  absl::Status Open(const std::string& cubin) {
+  absl::Status Open(const std::string& cubin, AlgorithmChoice choice) {
     HLO_ASSIGN_OR_RETURN(context_, ActivateGpu());
     HLO_CALL_OR_RETURN(Driver(), cuStreamCreate, stream_.out(), unsigned{CU_STREAM_NON_BLOCKING});
     HLO_CALL_OR_RETURN(Driver(), cuEventCreate, start_.out(), unsigned{CU_EVENT_DEFAULT});
     HLO_CALL_OR_RETURN(Driver(), cuEventCreate, stop_.out(), unsigned{CU_EVENT_DEFAULT});
     HLO_RETURN_IF_ERROR(LoadKernels(cubin));
     HLO_RETURN_IF_ERROR(Allocate());
-    return PrepareLibraryCalls();
+    return PrepareLibraryCalls(choice);
   }
 
   const LaunchPlan& plan() const override { return plan_; }
@@ -58,6 +56,8 @@ class Gpu final : public CudaDevice {
     return About(
         thunk, std::visit([this](const auto& action) { return this->Run(action); }, thunk.action));
   }
+
+  absl::Status ChooseAlgorithms() override { return calls_.ChooseAlgorithms(stream_.get()); }
 
   absl::Status BuildGraph() override {
     const auto address_of = [this](Slice slice) { return AddressOf(slice); };
@@ -103,33 +103,17 @@ class Gpu final : public CudaDevice {
     return AllocateOnGpu(memory_.out(), total);
   }
 
-  absl::Status PrepareLibraryCalls() {
-    size_t workspace_bytes = 0;
+  absl::Status PrepareLibraryCalls(AlgorithmChoice choice) {
     for (const std::vector<Thunk>& sequence : plan_.sequences) {
       for (const Thunk& thunk : sequence) {
-        const auto* call = std::get_if<LibraryThunk>(&thunk.action);
-        if (!call) continue;
-        const CallContext context = ContextOf(*call);
-        auto prepared =
-            std::visit([&](const auto& each) { return Prepare(each, context); }, call->descriptor);
-        HLO_RETURN_IF_ERROR(About(thunk, prepared.status()));
-        workspace_bytes = std::max(workspace_bytes, (*prepared)->workspace_bytes);
-        calls_[call] = *std::move(prepared);
+        HLO_RETURN_IF_ERROR(About(thunk, calls_.Add(thunk, choice)));
       }
     }
-    // Calls on one stream never overlap, so they share it.
-    return calls_.empty() ? absl::OkStatus() : AllocateOnGpu(workspace_.out(), workspace_bytes);
+    return calls_.AllocateWorkspace();
   }
 
   CUdeviceptr AddressOf(Slice slice) const {
     return slice ? memory_.get() + offsets_[slice.allocation] + slice.offset : 0;
-  }
-  void* PointerTo(Slice slice) const { return std::bit_cast<void*>(AddressOf(slice)); }
-
-  CallContext ContextOf(const LibraryThunk& call) const {
-    CallContext context{.stream = stream_.get(), .result = PointerTo(call.result)};
-    for (const Slice& operand : call.operands) context.operands.push_back(PointerTo(operand));
-    return context;
   }
 
   absl::Status Run(const KernelThunk& thunk) {
@@ -147,7 +131,7 @@ class Gpu final : public CudaDevice {
   }
 
   absl::Status Run(const LibraryThunk& thunk) {
-    return calls_.at(&thunk)->Launch(ContextOf(thunk), std::bit_cast<void*>(workspace_.get()));
+    return calls_.Launch(thunk, stream_.get(), [this](Slice slice) { return AddressOf(slice); });
   }
 
   absl::Status Run(const CopyThunk& thunk) {
@@ -172,17 +156,17 @@ class Gpu final : public CudaDevice {
   std::vector<CUfunction> functions_;
   Owned<CUdeviceptr, FreeMemory> memory_;
   std::vector<size_t> offsets_;  // By allocation.
-  Owned<CUdeviceptr, FreeMemory> workspace_;
-  absl::flat_hash_map<const LibraryThunk*, std::unique_ptr<PreparedCall>> calls_;
+  LibraryCalls calls_;
   std::optional<PlanGraph> graph_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<CudaDevice>> OpenCudaDevice(const LaunchPlan& plan,
-                                                           const std::string& cubin) {
+                                                           const std::string& cubin,
+                                                           AlgorithmChoice choice) {
   auto gpu = std::make_unique<Gpu>(plan);
-  HLO_RETURN_IF_ERROR(gpu->Open(cubin));
+  HLO_RETURN_IF_ERROR(gpu->Open(cubin, choice));
   return gpu;
 }
 

@@ -25,23 +25,25 @@ class Transform final : public PreparedCall {
       : direction_(call.type == FftType::kFft || call.type == FftType::kRfft ? CUFFT_FORWARD
                                                                              : CUFFT_INVERSE) {}
 
-  absl::Status Plan(const FftCall& call, const CallContext& context) {
+  absl::Status Plan(const FftCall& call) {
     const cudaDataType complex = call.is_double ? CUDA_C_64F : CUDA_C_32F;
     const cudaDataType real = call.is_double ? CUDA_R_64F : CUDA_R_32F;
     std::vector<long long> lengths(call.lengths.begin(), call.lengths.end());
     HLO_CALL_OR_RETURN(Cufft(), cufftCreate, plan_.out());
     HLO_CALL_OR_RETURN(Cufft(), cufftSetAutoAllocation, plan_.get(), 0);
     // Null embeddings mean dense arrays, and the strides and distances are then ignored.
-    HLO_CALL_OR_RETURN(Cufft(), cufftXtMakePlanMany, plan_.get(), static_cast<int>(lengths.size()),
-                       lengths.data(), nullptr, 1, 0, call.type == FftType::kRfft ? real : complex,
-                       nullptr, 1, 0, call.type == FftType::kIrfft ? real : complex,
-                       call.batch_count, &workspace_bytes, complex);
-    return HLO_CALL(Cufft(), cufftSetStream, plan_.get(), context.stream);
+    return HLO_CALL(Cufft(), cufftXtMakePlanMany, plan_.get(), static_cast<int>(lengths.size()),
+                    lengths.data(), nullptr, 1, 0, call.type == FftType::kRfft ? real : complex,
+                    nullptr, 1, 0, call.type == FftType::kIrfft ? real : complex, call.batch_count,
+                    &workspace_bytes.emplace_back(), complex);
   }
 
-  absl::Status Launch(const CallContext& context, void* workspace) override {
-    if (workspace_bytes > 0) HLO_CALL_OR_RETURN(Cufft(), cufftSetWorkArea, plan_.get(), workspace);
-    return HLO_CALL(Cufft(), cufftXtExec, plan_.get(), context.operands[0], context.result,
+  absl::Status Launch(size_t, const CallArguments& arguments) override {
+    HLO_CALL_OR_RETURN(Cufft(), cufftSetStream, plan_.get(), arguments.stream);
+    if (workspace_bytes[0] > 0) {
+      HLO_CALL_OR_RETURN(Cufft(), cufftSetWorkArea, plan_.get(), arguments.workspace);
+    }
+    return HLO_CALL(Cufft(), cufftXtExec, plan_.get(), arguments.operands[0], arguments.results[0],
                     direction_);
   }
 
@@ -52,10 +54,9 @@ class Transform final : public PreparedCall {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<PreparedCall>> Prepare(const FftCall& call,
-                                                      const CallContext& context) {
+Prepared Prepare(const FftCall& call, AlgorithmChoice) {
   auto transform = std::make_unique<Transform>(call);
-  HLO_RETURN_IF_ERROR(transform->Plan(call, context));
+  HLO_RETURN_IF_ERROR(transform->Plan(call));
   return transform;
 }
 
@@ -65,9 +66,7 @@ absl::StatusOr<std::unique_ptr<PreparedCall>> Prepare(const FftCall& call,
 
 namespace hlo::gpu {
 
-absl::StatusOr<std::unique_ptr<PreparedCall>> Prepare(const FftCall&, const CallContext&) {
-  return BuiltWithout("cuFFT's headers");
-}
+Prepared Prepare(const FftCall&, AlgorithmChoice) { return BuiltWithout("cuFFT's headers"); }
 
 }  // namespace hlo::gpu
 

@@ -104,7 +104,8 @@ absl::StatusOr<GpuInfo> FindGpu() {
       "12.8 or later; --platform=gpu-sim runs the same kernels without one");
 }
 
-absl::StatusOr<std::unique_ptr<CudaDevice>> OpenCudaDevice(const LaunchPlan&, const std::string&) {
+absl::StatusOr<std::unique_ptr<CudaDevice>> OpenCudaDevice(const LaunchPlan&, const std::string&,
+                                                           AlgorithmChoice) {
   return FindGpu().status();
 }
 

@@ -1,40 +1,44 @@
-// A call of cuBLASLt, cuDNN or cuFFT whose algorithm has been chosen.
+// A call of cuBLASLt, cuDNN or cuFFT with the algorithms that could run it.
 #pragma once
 
 #include <cstddef>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "hlo/gpu/library_call.h"
+#include "hlo/runtime/cuda.h"
 #include "hlo/support/error.h"
 
 struct CUstream_st;
 
 namespace hlo::gpu {
 
-struct CallContext {
+// Each pointer is a multiple of 256.
+struct CallArguments {
   CUstream_st* stream = nullptr;
   std::vector<void*> operands;
-  void* result = nullptr;
+  std::vector<void*> results;
+  void* workspace = nullptr;
 };
 
 class PreparedCall {
  public:
   virtual ~PreparedCall() = default;
-  // Allocates nothing and waits for nothing, so a graph can capture it. The addresses may differ
-  // from those that it was prepared with, as they do from trip to trip of a loop.
-  virtual absl::Status Launch(const CallContext& context, void* workspace) = 0;
+  // Allocates nothing and waits for nothing, so a graph can capture it.
+  virtual absl::Status Launch(size_t algorithm, const CallArguments& arguments) = 0;
 
-  size_t workspace_bytes = 0;
+  // Of each algorithm, in the order in which the library ranks them. There is at least one.
+  std::vector<size_t> workspace_bytes;
 };
 
+using Prepared = absl::StatusOr<std::unique_ptr<PreparedCall>>;
+
 // The primary context must be current.
-absl::StatusOr<std::unique_ptr<PreparedCall>> Prepare(const MatmulCall& call,
-                                                      const CallContext& context);
-absl::StatusOr<std::unique_ptr<PreparedCall>> Prepare(const ConvolutionCall& call,
-                                                      const CallContext& context);
-absl::StatusOr<std::unique_ptr<PreparedCall>> Prepare(const FftCall& call,
-                                                      const CallContext& context);
+Prepared Prepare(const MatmulCall& call, AlgorithmChoice choice);
+Prepared Prepare(const ConvolutionCall& call, AlgorithmChoice choice);
+Prepared Prepare(const AttentionCall& call, AlgorithmChoice choice);
+Prepared Prepare(const FftCall& call, AlgorithmChoice choice);
 
 inline Error BuiltWithout(std::string_view header) {
   return Error("this program was built without {}; rebuild it with that, or use --no-libraries",

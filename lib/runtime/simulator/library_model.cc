@@ -4,7 +4,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <numeric>
 #include <span>
 #include <utility>
 #include <variant>
@@ -18,6 +17,7 @@ namespace hlo::gpu {
 namespace {
 
 using Inputs = std::span<const std::span<const std::byte>>;
+using Outputs = std::span<const std::span<std::byte>>;
 
 // The shape that has these sizes and strides, which must leave no gaps in `bytes` bytes.
 absl::StatusOr<Shape> ShapeOf(ElementType type, const Tensor& tensor, size_t bytes) {
@@ -62,7 +62,7 @@ Literal Scaled(const Literal& value, double factor) {
   return Apply(Opcode::kMultiply, value, Literal::Float(value.shape().element_type(), factor));
 }
 
-absl::Status Model(const MatmulCall& call, Inputs operands, std::span<std::byte> result) {
+absl::Status Model(const MatmulCall& call, Inputs operands, Outputs results) {
   for (const Matrix& matrix : {call.a, call.b, call.d}) {
     if (matrix.leading_dimension < matrix.rows) return Error("a matrix's columns overlap");
   }
@@ -94,7 +94,7 @@ absl::Status Model(const MatmulCall& call, Inputs operands, std::span<std::byte>
     d = Apply(Opcode::kAdd, d, eval::Broadcast(bias, d.shape().dimensions(), IntList{1}));
   }
   if (call.has_relu) d = Apply(Opcode::kMaximum, d, Literal::Float(ElementType::kF32, 0));
-  return Store(d, call.d.type, tensor_of(call.d), result);
+  return Store(d, call.d.type, tensor_of(call.d), results[0]);
 }
 
 // Positions in the spatial dimensions of x, w and y that meet in one product.
@@ -127,7 +127,7 @@ absl::StatusOr<std::vector<Tap>> TapsOf(const ConvolutionCall& call) {
 
 // This follows cuDNN's definition rather than HLO's, so that it checks the translation between
 // them.
-absl::Status Model(const ConvolutionCall& call, Inputs operands, std::span<std::byte> result) {
+absl::Status Model(const ConvolutionCall& call, Inputs operands, Outputs results) {
   using enum ConvolutionCall::Mode;
   const std::array<const Tensor*, 3> tensors = {&call.x, &call.w, &call.y};
   const int output = call.mode == kForward ? 2 : call.mode == kBackwardData ? 0 : 1;
@@ -166,20 +166,17 @@ absl::Status Model(const ConvolutionCall& call, Inputs operands, std::span<std::
       }
     }
   }
-  return Store(values[output], call.type, *tensors[output], result);
+  return Store(values[output], call.type, *tensors[output], results[0]);
 }
 
-absl::Status Model(const FftCall& call, Inputs operands, std::span<std::byte> result) {
+absl::Status Model(const FftCall& call, Inputs operands, Outputs results) {
   const ElementType complex = call.is_double ? ElementType::kC128 : ElementType::kC64;
   const bool is_real = call.type == FftType::kRfft || call.type == FftType::kIrfft;
   const auto tensor_of = [&](bool is_halved) {
-    Tensor tensor{.sizes = {call.batch_count}};
-    tensor.sizes.append_range(call.lengths);
-    if (is_halved) tensor.sizes.back() = tensor.sizes.back() / 2 + 1;
-    tensor.strides.resize(tensor.sizes.size());
-    std::exclusive_scan(tensor.sizes.rbegin(), tensor.sizes.rend(), tensor.strides.rbegin(),
-                        int64_t{1}, std::multiplies());
-    return tensor;
+    std::vector<int64_t> sizes = {call.batch_count};
+    sizes.append_range(call.lengths);
+    if (is_halved) sizes.back() = sizes.back() / 2 + 1;
+    return DenseTensor(std::move(sizes));
   };
   const ElementType signal_type = is_real ? PartType(complex) : complex;
   const Tensor signal = tensor_of(false);
@@ -187,18 +184,18 @@ absl::Status Model(const FftCall& call, Inputs operands, std::span<std::byte> re
   const FftAttrs attrs{call.type, call.lengths};
   if (call.type == FftType::kFft || call.type == FftType::kRfft) {
     HLO_ASSIGN_OR_RETURN(const Literal input, Load(signal_type, signal, operands[0]));
-    return Store(eval::Fft(input, attrs), complex, spectrum, result);
+    return Store(eval::Fft(input, attrs), complex, spectrum, results[0]);
   }
   HLO_ASSIGN_OR_RETURN(const Literal input, Load(complex, spectrum, operands[0]));
   return Store(Scaled(eval::Fft(input, attrs), static_cast<double>(signal.strides[0])), signal_type,
-               signal, result);
+               signal, results[0]);
 }
 
 }  // namespace
 
 absl::Status ModelLibraryCall(const LibraryDescriptor& descriptor, Inputs operands,
-                              std::span<std::byte> result) {
-  return std::visit([&](const auto& call) { return Model(call, operands, result); }, descriptor);
+                              Outputs results) {
+  return std::visit([&](const auto& call) { return Model(call, operands, results); }, descriptor);
 }
 
 }  // namespace hlo::gpu

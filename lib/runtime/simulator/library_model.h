@@ -12,6 +12,6 @@ namespace hlo::gpu {
 // Fails if the library would refuse the descriptor, or if that does not cover exactly these bytes.
 absl::Status ModelLibraryCall(const LibraryDescriptor& descriptor,
                               std::span<const std::span<const std::byte>> operands,
-                              std::span<std::byte> result);
+                              std::span<const std::span<std::byte>> results);
 
 }  // namespace hlo::gpu

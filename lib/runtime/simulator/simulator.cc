@@ -171,16 +171,21 @@ class Simulator final : public Device {
     std::vector<std::span<const std::byte>> operands;
     for (const Slice& operand : thunk.operands) {
       const bool is_c = matmul && matmul->has_c && operands.size() == 2;
-      if (operand.Overlaps(thunk.result) && !(is_c && operand == thunk.result)) {
-        return Error("its result overlaps an operand");
+      for (const Slice& result : thunk.results) {
+        if (operand.Overlaps(result) && !(is_c && operand == thunk.results[0])) {
+          return Error("its result overlaps an operand");
+        }
       }
       HLO_ASSIGN_OR_RETURN(operands.emplace_back(), WrittenBytes(operand));
     }
-    HLO_ASSIGN_OR_RETURN(const GlobalArray result, Destination(thunk.result));
-    HLO_RETURN_IF_ERROR(Charge(result.size));
-    HLO_RETURN_IF_ERROR(
-        ModelLibraryCall(thunk.descriptor, operands, std::span(result.data, result.size)));
-    MarkWritten(thunk.result, true);
+    std::vector<std::span<std::byte>> results;
+    for (const Slice& slice : thunk.results) {
+      HLO_ASSIGN_OR_RETURN(const GlobalArray result, Destination(slice));
+      HLO_RETURN_IF_ERROR(Charge(result.size));
+      results.emplace_back(result.data, result.size);
+    }
+    HLO_RETURN_IF_ERROR(ModelLibraryCall(thunk.descriptor, operands, results));
+    for (const Slice& slice : thunk.results) MarkWritten(slice, true);
     if (OverwritesOperand(thunk.descriptor)) MarkWritten(thunk.operands[0], false);
     return absl::OkStatus();
   }

@@ -1,0 +1,43 @@
+// The library calls of a plan on a GPU. Include it only if HLO_HAS_CUDA_HEADERS.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "hlo/gpu/launch_plan.h"
+#include "lib/runtime/cuda/driver.h"
+#include "lib/runtime/cuda/prepared_call.h"
+
+namespace hlo::gpu {
+
+// Calls with equal descriptors share an algorithm, and all share a workspace, so they must run on
+// one stream.
+class LibraryCalls {
+ public:
+  // Does nothing for a thunk that is no library call. The thunk must outlive this object.
+  absl::Status Add(const Thunk& thunk, AlgorithmChoice choice);
+  // Comes after the last Add, and before the first Launch.
+  absl::Status AllocateWorkspace();
+  // Times the algorithms of each call that has several, and moves the workspace.
+  absl::Status ChooseAlgorithms(CUstream stream);
+
+  absl::Status Launch(const LibraryThunk& thunk, CUstream stream,
+                      absl::FunctionRef<CUdeviceptr(Slice)> address_of);
+
+ private:
+  struct Call {
+    const LibraryThunk* thunk = nullptr;  // The first that makes it.
+    std::unique_ptr<PreparedCall> prepared;
+    size_t algorithm = 0;
+  };
+
+  std::vector<Call> calls_;
+  absl::flat_hash_map<const LibraryThunk*, size_t> positions_;
+  std::optional<Owned<CUdeviceptr, FreeMemory>> workspace_;
+};
+
+}  // namespace hlo::gpu
