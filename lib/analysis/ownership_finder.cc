@@ -13,6 +13,9 @@ using ResultKind = Signature::Result::Kind;
 void Ownership::Finder::Run() {
   const Computation& computation = found_.computation_;
   const std::vector<bool>& read_only = found_.contract_.read_only;
+  found_.values_.reserve(computation.instruction_count());
+  found_.leaves_.reserve(computation.instruction_count());
+  found_.reads_.reserve(computation.instruction_count());
   for (Instruction* parameter : computation.parameters()) {
     AddLeaves(*parameter);
     for (int64_t leaf = 0; leaf < parameter->shape().leaf_count(); ++leaf) {

@@ -18,12 +18,8 @@ void StringIndex::Grow() {
   // Moving entries costs more than spare room does, until the table outgrows the cache.
   const size_t factor = slots_.size() < (size_t{1} << 16) ? 4 : 2;
   const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(factor * slots_.size()));
-  const size_t mask = slots_.size() - 1;
-  for (const Slot& slot : old) {
-    if (slot.number == kAbsent) continue;
-    size_t index = slot.hash & mask;
-    while (slots_[index].number != kAbsent) index = (index + 1) & mask;
-    slots_[index] = slot;
+  for (const Slot slot : old) {
+    if (slot.number != kAbsent) slots_[Probe(slot.hash, [](Slot) { return false; })] = slot;
   }
 }
 

@@ -17,13 +17,13 @@ class StringIndex {
   static constexpr uint32_t kAbsent = UINT32_MAX;
 
   uint32_t Find(std::string_view name, auto name_of) const {
-    return slots_[Probe(name, HashedString(name).hash(), name_of)].number;
+    return slots_[Probe(name, Hash(name), name_of)].number;
   }
 
   // The number that the name has already, or else kAbsent once it has been given the next.
   uint32_t Add(std::string_view name, auto name_of) {
     if (3 * size_t{size_} >= 2 * slots_.size()) Grow();
-    const uint32_t hash = HashedString(name).hash();
+    const uint32_t hash = Hash(name);
     Slot& slot = slots_[Probe(name, hash, name_of)];
     if (slot.number != kAbsent) return slot.number;
     slot = {hash, size_++};
@@ -40,14 +40,31 @@ class StringIndex {
     uint32_t number = kAbsent;
   };
 
-  // The slot that has the name, or else the free one that would.
-  size_t Probe(std::string_view name, uint32_t hash, auto name_of) const {
-    const size_t mask = slots_.size() - 1;
-    for (size_t index = hash & mask;; index = (index + 1) & mask) {
-      const Slot& slot = slots_[index];
-      if (slot.number == kAbsent || (slot.hash == hash && name_of(slot.number) == name))
-        return index;
+  // Names are mostly numbered in sequence. Adding the last two digits to the hash of the rest gives
+  // such a run neighbouring slots, so a table that has outgrown the cache seldom misses it.
+  static uint32_t Hash(std::string_view name) {
+    uint32_t number = 0;
+    for (const uint32_t weight : {1, 10}) {
+      if (name.empty() || name.back() < '0' || name.back() > '9') break;
+      number += weight * (name.back() - '0');
+      name.remove_suffix(1);
     }
+    return HashedString(name).hash() + number;
+  }
+
+  // The first slot for the hash that is free or `is_wanted`. The names of a run take the same long
+  // stride, so they stay neighbours, and leave another run in one step.
+  size_t Probe(uint32_t hash, auto is_wanted) const {
+    const size_t mask = slots_.size() - 1;
+    const size_t stride = (hash >> 8) * uint64_t{0x9e3779b97f4a7c15} >> 32 | 1;
+    for (size_t index = hash & mask;; index = (index + stride) & mask) {
+      if (slots_[index].number == kAbsent || is_wanted(slots_[index])) return index;
+    }
+  }
+
+  size_t Probe(std::string_view name, uint32_t hash, auto name_of) const {
+    return Probe(hash,
+                 [&](Slot slot) { return slot.hash == hash && name_of(slot.number) == name; });
   }
 
   void Grow();
