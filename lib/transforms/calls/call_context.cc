@@ -9,6 +9,8 @@ namespace {
 
 // As in XLA. It also keeps the paths of a deep chain of calls from growing quadratically.
 constexpr size_t kLongestPath = 1024;
+// Few enough to stay in the cache.
+constexpr size_t kMaxRememberedPaths = 7000;
 
 const Origin* Prefixed(const Origin* origin, std::string_view call) {
   Origin prefixed = *origin;
@@ -57,14 +59,23 @@ void CallContext::ExtendBelow(const Instruction& call, const Instruction& caller
 }
 
 void CallContext::ExtendMetadata(Metadata outer, Instruction& instruction) {
-  Metadata metadata = instruction.metadata();
-  if (metadata.empty()) return instruction.set_metadata(outer);
-  const std::string_view name = metadata.escaped_op_name();
-  if (!name.starts_with(path_) && path_.size() + name.size() < kLongestPath) {
-    metadata = metadata.WithOpName({path_, name.empty() ? "" : "/", name}, module_.arena());
-  }
+  const Metadata inner = instruction.metadata();
+  if (inner.empty()) return instruction.set_metadata(outer);
   instruction.set_metadata(
-      {metadata.text(), JoinFrames(outer.stack_frame_id(), metadata.stack_frame_id())});
+      {JoinPaths(inner), JoinFrames(outer.stack_frame_id(), inner.stack_frame_id())});
+}
+
+// Joined paths can outweigh the whole input, but most are repeats, which share their text.
+std::string_view CallContext::JoinPaths(Metadata inner) {
+  const std::string_view path = path_.view();
+  const std::string_view name = inner.escaped_op_name();
+  if (name.starts_with(path) || path.size() + name.size() >= kLongestPath) return inner.text();
+  if (joined_paths_.size() == kMaxRememberedPaths) joined_paths_.clear();
+  std::string_view& joined = joined_paths_[{path_, inner.text()}];
+  if (joined.empty()) {
+    joined = inner.WithOpName({path, name.empty() ? "" : "/", name}, module_.arena()).text();
+  }
+  return joined;
 }
 
 // The frames of `inner` on top of those of `outer`, unless `outer` is among them already.

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "hlo/ir/clone.h"
+#include "hlo/support/string_map.h"
 
 namespace hlo {
 
@@ -22,7 +24,14 @@ class CallContext {
   void ExtendBelow(const Instruction& call, const Instruction& caller);
 
  private:
+  struct PairHash {
+    size_t operator()(const std::pair<HashedString, HashedString>& pair) const {
+      return absl::HashOf(pair.first.hash(), pair.second.hash());
+    }
+  };
+
   void ExtendMetadata(Metadata outer, Instruction& instruction);
+  std::string_view JoinPaths(Metadata inner);
   uint32_t JoinFrames(uint32_t outer, uint32_t inner);
 
   Module& module_;
@@ -30,7 +39,10 @@ class CallContext {
   std::vector<uint32_t> chain_;
   std::vector<const Instruction*> pending_;
   const Instruction* call_ = nullptr;
-  std::string_view path_;  // The op_name of call_.
+  HashedString path_{std::string_view()};  // The op_name of call_.
+  // The text of metadata, by the path that was put before it and the old text.
+  absl::flat_hash_map<std::pair<HashedString, HashedString>, std::string_view, PairHash>
+      joined_paths_;
 };
 
 // InlineCall, for a pass that inlines many. With `consumes_callee`, which needs this to be
