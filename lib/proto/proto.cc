@@ -85,7 +85,6 @@ void WarnOfDroppedFields(const Message& whole, Conversion& conversion) {
 
 // Refuses what XLA's parser would.
 void CheckReadable(const Message& whole, Conversion& conversion) {
-  if (whole.ByteSizeLong() > INT32_MAX) return conversion.Fail("a proto holds less than 2 GB");
   Walk(whole, 0, [&](const Message& message, const FieldDescriptor* field, int depth) {
     if (depth > kMaxMessageDepth) {
       conversion.Fail("tuples nest too deep for a proto, whose messages nest up to {} deep",
@@ -103,6 +102,10 @@ void CheckReadable(const Message& whole, Conversion& conversion) {
     }
     return false;
   });
+  // Counting recurses through the whole depth.
+  if (!conversion.failed() && whole.ByteSizeLong() > INT32_MAX) {
+    conversion.Fail("a proto holds less than 2 GB");
+  }
 }
 
 // The text format writes every NaN as "nan".

@@ -13,7 +13,7 @@ namespace {
 
 // XLA takes a bare scalar for an array, and fills the rest with zeros. Other literals need text in
 // proportion to their size, so only this form has to be limited.
-constexpr int64_t kMaxZeroFilledElements = int64_t{1} << 26;
+constexpr int64_t kMaxZeroFilledBytes = int64_t{1} << 30;  // In all of a module.
 
 class ArrayParser {
  public:
@@ -30,9 +30,15 @@ class ArrayParser {
 
  private:
   Literal ParseBareScalar() {
-    const int64_t count = shape_.element_count();
-    if (count == 0 || count > kMaxZeroFilledElements) {
+    if (shape_.element_count() == 0) {
       in_.FailExpecting(Format("'{{' to open a literal of {}", shape_));
+      return {};
+    }
+    if (!shape_.is_scalar() && in_.AddUnwrittenBytes(shape_.byte_size()) > kMaxZeroFilledBytes) {
+      in_.Fail(in_.Here(),
+               "with this {}, arrays that are written as one scalar pass their limit of {} bytes; "
+               "use a broadcast",
+               shape_, kMaxZeroFilledBytes);
       return {};
     }
     literal_ = Literal::Zeros(shape_);

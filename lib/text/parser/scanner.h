@@ -8,6 +8,7 @@
 #include "hlo/ir/names.h"
 #include "hlo/support/error.h"
 #include "hlo/support/interned.h"
+#include "hlo/support/saturating.h"
 #include "hlo/support/source.h"
 
 namespace hlo::text {
@@ -155,6 +156,11 @@ class Scanner {
     context_name_ = name;
   }
 
+  // Counts data that the text implies but does not hold, and returns the total so far.
+  int64_t AddUnwrittenBytes(int64_t bytes) {
+    return unwritten_bytes_ = SaturatingSum(unwritten_bytes_, bytes);
+  }
+
  private:
   void SkipSpace();
 
@@ -169,6 +175,7 @@ class Scanner {
   std::string_view context_name_;
   std::string unescaped_;
   std::vector<int64_t> integers_;
+  int64_t unwritten_bytes_ = 0;
 };
 
 // The length of the dictionary that `text` starts with, or 0 if it has no closing brace.
