@@ -112,17 +112,6 @@ const Instruction* UpdatedParameter(const Instruction& update, int64_t index) {
   return source->Is(Opcode::kParameter) ? source : nullptr;
 }
 
-// The instruction of a fused computation that gives one leaf of its result, tuples aside.
-const Instruction* FusedResult(const Instruction& fusion, int64_t& leaf) {
-  const Instruction* result = fusion.callee()->root();
-  while (result->Is(Opcode::kTuple)) {
-    const int64_t element = ElementWithLeaf(result->shape(), leaf);
-    leaf -= FirstLeafOf(result->shape(), element);
-    result = result->operand(element);
-  }
-  return result;
-}
-
 bool OnlyFeedsResult(const Instruction& instruction) {
   return instruction.is_root() || instruction.has_one_use();
 }
@@ -137,8 +126,7 @@ bool ElementsOnlyFeedResult(const Instruction& variadic) {
 }
 
 std::optional<InPlaceUpdate> FusedUpdate(const Instruction& fusion, int64_t result_leaf) {
-  int64_t leaf = result_leaf;
-  const Instruction* update = FusedResult(fusion, leaf);
+  auto [update, leaf] = LookThroughTuples(fusion.callee()->root(), result_leaf);
   if (!SameStorage(LeafShape(update->shape(), leaf), LeafShape(fusion.shape(), result_leaf)))
     return {};
   while (update->Is(Opcode::kBitcast) && OnlyFeedsResult(*update)) update = update->operand(0);
@@ -183,14 +171,16 @@ bool IsOneSweep(const Instruction& fusion, Shape result) {
 }
 
 bool FusionMayOverwrite(const Instruction& fusion, int64_t result_leaf, int64_t operand) {
+  // The answer for each operand can cost the whole fusion.
+  constexpr int64_t kMaxOperands = 1024;
+  if (fusion.operand_count() > kMaxOperands) return false;
   const Shape input = fusion.operand(operand)->shape();
   const Shape output = LeafShape(fusion.shape(), result_leaf);
   if (!input.is_array() || !output.is_array() || input.element_count() != output.element_count() ||
       LeafBytes(input) != LeafBytes(output)) {
     return false;
   }
-  int64_t leaf = result_leaf;
-  const Instruction* result = FusedResult(fusion, leaf);
+  const Instruction* result = LookThroughTuples(fusion.callee()->root(), result_leaf).first;
   const Instruction* parameter = fusion.callee()->parameter(operand);
   bool is_row_major = input.has_default_layout() && output.has_default_layout();
   bool is_reshaped = false;

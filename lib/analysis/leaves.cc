@@ -1,7 +1,6 @@
 #include "hlo/analysis/leaves.h"
 
 #include <algorithm>
-#include <limits>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -89,14 +88,19 @@ ShapeIndex IndexOfLeaf(Shape shape, int64_t leaf) {
   return index;
 }
 
+std::pair<Instruction*, int64_t> LookThroughTuples(Instruction* whole, int64_t leaf) {
+  while (whole->Is(Opcode::kTuple)) {
+    const int64_t element = ElementWithLeaf(whole->shape(), leaf);
+    leaf -= FirstLeafOf(whole->shape(), element);
+    whole = whole->operand(element);
+  }
+  return {whole, leaf};
+}
+
 int64_t LeafBytes(Shape leaf) {
   if (leaf.is_buffer()) leaf = leaf.element(0);
   if (!leaf.is_array()) return leaf.is_token() ? 0 : sizeof(void*);
-  if (leaf.layout().element_bits() != 0) return leaf.byte_size();
-  int64_t bytes = 0;
-  return __builtin_mul_overflow(leaf.element_count(), ByteWidth(leaf.element_type()), &bytes)
-             ? std::numeric_limits<int64_t>::max()
-             : bytes;
+  return leaf.byte_size();
 }
 
 bool IsView(const Instruction& instruction) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "hlo/support/saturating.h"
 #include "lib/eval/elementwise.h"
 #include "lib/eval/ops.h"
 #include "lib/eval/window.h"
@@ -327,7 +328,7 @@ absl::StatusOr<Literal> EvaluateWithDynamicSizes(const Instruction& instruction,
   for (size_t i = 0; i < operands.size(); ++i) {
     if (fitter.sizes(i) == DimsOf(operands[i])) continue;
     const int64_t count = Product(fitter.sizes(i));
-    HLO_RETURN_IF_ERROR(context.Reserve(Times(count, WidthOf(operands[i]))));
+    HLO_RETURN_IF_ERROR(context.Reserve(SaturatingProduct(count, WidthOf(operands[i]))));
     HLO_RETURN_IF_ERROR(context.Spend(count));
     operands[i] = Resize(operands[i], fitter.sizes(i));
   }

@@ -8,6 +8,7 @@
 
 #include "hlo/eval/platform.h"
 #include "hlo/eval/values.h"
+#include "hlo/support/saturating.h"
 #include "llvm/Support/xxhash.h"
 
 namespace hlo::eval {
@@ -66,7 +67,7 @@ absl::StatusOr<Literal> Host::Run(const Instruction& instruction, Values operand
                                   Context& context) {
   const Shape shape = ConcreteShape(instruction.shape());
   HLO_RETURN_IF_ERROR(context.Reserve(shape.byte_size()));
-  HLO_RETURN_IF_ERROR(context.Spend(Times(shape.element_count(), 4)));
+  HLO_RETURN_IF_ERROR(context.Spend(SaturatingProduct(shape.element_count(), 4)));
   switch (instruction.opcode()) {
     case kRng:
       return Rng(instruction, operands);

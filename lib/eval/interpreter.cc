@@ -4,6 +4,7 @@
 
 #include "hlo/eval/platform.h"
 #include "hlo/eval/values.h"
+#include "hlo/support/saturating.h"
 #include "lib/eval/machine.h"
 
 namespace hlo {
@@ -31,7 +32,8 @@ absl::StatusOr<Literal> AsWritten(const Literal& value, Shape written, eval::Con
     if (!written.is_dynamic_dimension(d)) sizes[d] = written.dimension(d);
   }
   if (sizes != eval::DimsOf(value)) {
-    HLO_RETURN_IF_ERROR(context.Reserve(eval::Times(eval::Product(sizes), eval::WidthOf(value))));
+    HLO_RETURN_IF_ERROR(
+        context.Reserve(SaturatingProduct(eval::Product(sizes), eval::WidthOf(value))));
   }
   const Literal resized = eval::Resize(value, sizes);
   return written.is_dynamic() ? resized : resized.WithShape(written);
@@ -40,7 +42,7 @@ absl::StatusOr<Literal> AsWritten(const Literal& value, Shape written, eval::Con
 }  // namespace
 
 int64_t DeviceCount(const Module& module, const EvalOptions& options) {
-  return eval::Times(ReplicaCount(module, options), module.header().num_partitions);
+  return SaturatingProduct(ReplicaCount(module, options), module.header().num_partitions);
 }
 
 absl::StatusOr<std::vector<Outcome>> Evaluate(const Computation& computation,

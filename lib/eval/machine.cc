@@ -5,6 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "hlo/eval/platform.h"
 #include "hlo/eval/values.h"
+#include "hlo/support/saturating.h"
 
 namespace hlo::eval {
 namespace {
@@ -299,7 +300,7 @@ absl::StatusOr<Literal> Machine::ConstantValue(const Instruction& constant) {
   }
   if (!stand_ins_.contains(&constant)) {
     HLO_RETURN_IF_ERROR(Reserve(ConcreteShape(constant.shape()).byte_size()));
-    HLO_RETURN_IF_ERROR(Spend(Times(constant.shape().element_count(), 4)));
+    HLO_RETURN_IF_ERROR(Spend(SaturatingProduct(constant.shape().element_count(), 4)));
     stand_ins_[&constant] = StandInFor(constant, options_.seed);
   }
   return stand_ins_[&constant];

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "hlo/eval/values.h"
+#include "hlo/support/saturating.h"
 #include "lib/eval/collectives.h"
 #include "lib/eval/host.h"
 
@@ -198,7 +199,8 @@ absl::Status Network::TryCollective(int64_t device, Context& context,
     operands.emplace_back(other->second.operands);
   }
   const int64_t exchanges = op.Is(kAllToAll) ? members.size() : 1;
-  HLO_RETURN_IF_ERROR(context.Spend(Times(members.size(), exchanges * 8 * kStepsPerInstruction)));
+  HLO_RETURN_IF_ERROR(
+      context.Spend(SaturatingProduct(members.size(), exchanges * 8 * kStepsPerInstruction)));
   HLO_ASSIGN_OR_RETURN(const std::vector<Literal> outputs, RunCollective(op, operands, context));
   for (size_t i = 0; i < members.size(); ++i) {
     HLO_ASSIGN_OR_RETURN(Literal value, CollectiveResult(*waiters_[members[i]].instruction,

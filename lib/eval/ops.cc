@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "hlo/support/saturating.h"
 #include "lib/eval/elementwise.h"
 #include "lib/eval/window.h"
 
@@ -14,7 +15,7 @@ using enum Opcode;
 int64_t DotProductCount(const Literal& lhs, const Literal& rhs, const DotAttrs& attrs) {
   const Dims rhs_free =
       OtherDims(rhs.shape().rank(), attrs.rhs_batch_dims, attrs.rhs_contracting_dims);
-  return Times(CountOf(lhs), Product(Pick(rhs.shape().dimensions(), rhs_free)));
+  return SaturatingProduct(CountOf(lhs), Product(Pick(rhs.shape().dimensions(), rhs_free)));
 }
 
 // The steps beyond one for each element of the result. Ops with a callee count theirs as they go.
@@ -24,28 +25,31 @@ int64_t ExtraSteps(const Instruction& instruction, Shape shape, Values operands)
     case kDot:
     case kRaggedDot:
     case kScaledDot:
-      return DotProductCount(operands[0], operands[1], instruction.attrs<DotAttrs>()) / 8 + count +
-             CountOf(operands[1]);
+      return SaturatingSum(
+          DotProductCount(operands[0], operands[1], instruction.attrs<DotAttrs>()) / 8,
+          count + CountOf(operands[1]));
     case kConvolution: {
       const auto& attrs = instruction.attrs<ConvolutionAttrs>();
       const int64_t features =
           operands[1].shape().dimension(attrs.dimensions.kernel_input_feature());
-      const int64_t per_tap = Times(shape.element_count(), 1 + features / 8) / 2;
-      return Times(TapCount(attrs.window), std::max(2 * per_tap, 8 * kStepsPerInstruction));
+      const int64_t per_tap = SaturatingProduct(shape.element_count(), 1 + features / 8) / 2;
+      return SaturatingProduct(TapCount(attrs.window),
+                               std::max(2 * per_tap, 8 * kStepsPerInstruction));
     }
     case kFft:
-      return Times(std::max(count, shape.element_count()), 8 * std::bit_width<uint64_t>(count));
+      return SaturatingProduct(std::max(count, shape.element_count()),
+                               8 * std::bit_width<uint64_t>(count));
     case kCholesky:
     case kTriangularSolve:
-      return Times(shape.element_count(), operands[0].shape().dimensions().back());
+      return SaturatingProduct(shape.element_count(), operands[0].shape().dimensions().back());
     case kTopK:
     case kBatchNormTraining:
     case kBatchNormInference:
     case kBatchNormGrad:
-      return Times(count, 8);
+      return SaturatingProduct(count, 8);
     case kGather:
     case kRngBitGenerator:
-      return Times(shape.element_count(), 8);
+      return SaturatingProduct(shape.element_count(), 8);
     default:
       return 0;
   }
@@ -158,7 +162,7 @@ absl::StatusOr<Literal> Dispatch(const Instruction& instruction, Shape shape, Va
 absl::StatusOr<Literal> EvaluateElementwise(const ElementwiseOp& op, Shape shape, Values operands,
                                             Context& context) {
   HLO_RETURN_IF_ERROR(context.Reserve(shape.byte_size()));
-  HLO_RETURN_IF_ERROR(context.Spend(Times(shape.element_count(), op.cost())));
+  HLO_RETURN_IF_ERROR(context.Spend(SaturatingProduct(shape.element_count(), op.cost())));
   return op.Run(operands, shape);
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <optional>
 
+#include "hlo/support/saturating.h"
 #include "lib/eval/ops.h"
 #include "lib/eval/scalar_function.h"
 #include "lib/eval/window.h"
@@ -137,7 +138,7 @@ absl::Status ForEachTap(Window window, const Literal& input, const Literal& outp
                         Context& context,
                         absl::FunctionRef<absl::Status(const View&, const View&)> visit) {
   if (CountOf(input) == 0 || CountOf(output) == 0) return absl::OkStatus();
-  HLO_RETURN_IF_ERROR(context.Spend(Times(TapCount(window), 2 * kStepsPerInstruction)));
+  HLO_RETURN_IF_ERROR(context.Spend(SaturatingProduct(TapCount(window), 2 * kStepsPerInstruction)));
   const Dims sizes = WindowSizes(window);
   Dims tap(sizes.size());
   do {

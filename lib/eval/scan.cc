@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hlo/eval/values.h"
+#include "hlo/support/saturating.h"
 
 namespace hlo::eval {
 
@@ -40,7 +41,7 @@ absl::Status Scan::Accept(const Literal& returned, Context& context) {
     if (trips_ == 0) {
       Dims sizes = DimsOf(results[i]);
       sizes.insert(sizes.begin() + attrs_.dimension, length_);
-      HLO_RETURN_IF_ERROR(context.Reserve(Times(Product(sizes), WidthOf(results[i]))));
+      HLO_RETURN_IF_ERROR(context.Reserve(SaturatingProduct(Product(sizes), WidthOf(results[i]))));
       outputs_.push_back(NewArray(TypeOf(results[i]), sizes));
     }
     const View slice = SliceOf(outputs_[i]);

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <vector>
 
+#include "hlo/support/saturating.h"
 #include "lib/eval/ops.h"
 #include "lib/eval/scalar_function.h"
 #include "lib/eval/scalar_math.h"
@@ -129,7 +130,7 @@ absl::StatusOr<Literal> Sort(const Instruction& sort, Values operands, Context& 
   const View rows =
       View::Of(operands[0])
           .Select(Concat(OtherDims(operands[0].shape().rank(), {{dimension}}), {{dimension}}));
-  HLO_RETURN_IF_ERROR(context.Reserve(Times(rows.count(), 2 * sizeof(int64_t))));
+  HLO_RETURN_IF_ERROR(context.Reserve(SaturatingProduct(rows.count(), 2 * sizeof(int64_t))));
   std::vector<int64_t> positions = rows.Offsets();
   Comparator comparator(context, *sort.callee(), operands);
   HLO_RETURN_IF_ERROR(SortRows(positions, rows.sizes.back(), comparator));

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <vector>
 
+#include "hlo/support/saturating.h"
+
 namespace hlo::eval {
 namespace {
 
@@ -84,7 +86,7 @@ bool IsDense(const View& view) {
 
 int64_t Product(DimSpan factors) {
   int64_t product = 1;
-  for (const int64_t factor : factors) product = Times(product, factor);
+  for (const int64_t factor : factors) product = SaturatingProduct(product, factor);
   return product;
 }
 

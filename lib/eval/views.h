@@ -22,10 +22,6 @@ inline int WidthOf(const Literal& array) { return ByteWidth(TypeOf(array)); }
 
 // Stops at INT64_MAX.
 int64_t Product(DimSpan factors);
-inline int64_t Times(int64_t a, int64_t b) {
-  int64_t product;
-  return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
-}
 
 // list[p] for each p of `positions`.
 Dims Pick(DimSpan list, DimSpan positions);

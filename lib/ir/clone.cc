@@ -99,6 +99,20 @@ void MoveInto(const Computation& source, Computation& target, Instruction* befor
       Naming::kTakeOver);
 }
 
+void CopyControlEdges(const Instruction& from, Instruction& to) {
+  for (Instruction* before : from.ControlPredecessors()) to.AddControlPredecessor(before);
+  for (Instruction* after : from.ControlSuccessors()) after->AddControlPredecessor(&to);
+}
+
+Instruction* WithOperands(Instruction* old, Operands operands) {
+  Computation& parent = *old->parent();
+  Instruction* copy = parent.CreateCopy(*old, operands, old->callees(), old->name(), old);
+  CopyControlEdges(*old, *copy);
+  old->ReplaceUsesWith(copy);
+  parent.Erase(old);
+  return copy;
+}
+
 Computation* CloneComputation(const Computation& source, CloneMap* map) {
   Computation* copy = AddEmptyClone(source);
   CloneMap copies(source);

@@ -12,15 +12,6 @@ namespace {
 constexpr std::string_view kOpType = "op_type=\"";
 constexpr std::string_view kOpName = "op_name=\"";
 
-// The position of the quote that closes a string whose content starts at `start`.
-size_t ClosingQuote(std::string_view text, size_t start) {
-  for (size_t quote = text.find('"', start);; quote = text.find('"', quote + 1)) {
-    size_t backslashes = 0;
-    while (text[quote - 1 - backslashes] == '\\') ++backslashes;
-    if (backslashes % 2 == 0) return quote;
-  }
-}
-
 // The text before the op_name field, the name, and the text after, all without separators.
 struct AroundOpName {
   std::string_view before;
@@ -35,9 +26,10 @@ AroundOpName SplitAtOpName(std::string_view text) {
     return field;
   };
   AroundOpName parts;
-  if (text.starts_with(kOpType)) parts.before = take(ClosingQuote(text, kOpType.size()) + 1);
+  if (text.starts_with(kOpType))
+    parts.before = take(FindClosingQuote(text, kOpType.size() - 1) + 1);
   if (text.starts_with(kOpName)) {
-    const size_t quote = ClosingQuote(text, kOpName.size());
+    const size_t quote = FindClosingQuote(text, kOpName.size() - 1);
     parts.name = take(quote + 1).substr(kOpName.size(), quote - kOpName.size());
   }
   parts.after = text;
@@ -51,7 +43,7 @@ std::string Spell(const std::vector<int64_t>& values) { return "{" + Join(values
 
 // Each Take reads a value that Spell wrote from the front of `text`.
 void Take(std::string_view& text, std::string& value) {
-  const size_t quote = ClosingQuote(text, 1);
+  const size_t quote = FindClosingQuote(text, 0);
   value = *Unescape(text.substr(1, quote - 1));
   text.remove_prefix(quote + 1);
 }

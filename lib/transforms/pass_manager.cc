@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "hlo/ir/verifier.h"
+#include "lib/transforms/changed_computations.h"
 
 namespace hlo {
 namespace {
@@ -11,21 +12,16 @@ namespace {
 // Passes that converge need few rounds; passes that undo each other would never stop.
 constexpr int kMaxFixpointRounds = 1000;
 
-absl::Status RunOnComputations(ComputationPass& pass, Module& module, Rewriter& rewriter) {
-  // A change in a callee may open a rewrite in its callers, so they are visited again too.
-  ComputationMap<bool> is_changed(module);
-  for (Computation* computation : module.CalleesFirst()) {
-    if (computation->is_erased()) continue;
-    bool is_due = computation->revision() > rewriter.last_seen_revision();
-    if (!is_due && computation->has_callees()) {
-      for (const Instruction* instruction : computation->instructions()) {
-        for (const Computation* callee : instruction->callees()) is_due |= is_changed[callee];
-      }
-    }
-    is_changed[computation] = is_due;
-    if (is_due) HLO_RETURN_IF_ERROR(pass(*computation, rewriter));
-  }
-  return absl::OkStatus();
+absl::Status RunOnComputations(ComputationPass& pass, Rewriter& rewriter) {
+  return VisitChangedComputations(
+      rewriter, [&](Computation& computation) { return pass(computation, rewriter); },
+      [](Computation&) { return false; });
+}
+
+int64_t CallCount(const Module& module) {
+  int64_t count = 0;
+  for (const Computation* computation : module.Computations()) count += computation->caller_count();
+  return count;
 }
 
 absl::Status RestoreOrder(Module& module, uint64_t since) {
@@ -56,10 +52,16 @@ absl::Status PassManager::RunSteps(const Pipeline& pipeline, Module& module) {
 }
 
 absl::Status PassManager::RunToFixpoint(const Pipeline& pipeline, Module& module) {
+  int64_t fewest_calls = INT64_MAX;
   for (int round = 0; round < kMaxFixpointRounds; ++round) {
     const uint64_t before = module.revision();
     HLO_RETURN_IF_ERROR(RunSteps(pipeline, module));
     if (module.revision() == before) return absl::OkStatus();
+    // A chain of loops and branches may go one link a round, but cannot go on doing so.
+    if (const int64_t calls = CallCount(module); calls < fewest_calls) {
+      fewest_calls = calls;
+      round = 0;
+    }
   }
   return Error("a fixpoint still changes the module after {} rounds", kMaxFixpointRounds);
 }
@@ -80,7 +82,7 @@ absl::Status PassManager::RunPass(const PassInvocation& invocation, Module& modu
   if (auto* const* run = std::get_if<ModulePass*>(&pass.run)) {
     HLO_RETURN_IF_ERROR((*run)(module, rewriter));
   } else {
-    HLO_RETURN_IF_ERROR(RunOnComputations(*std::get<ComputationPass*>(pass.run), module, rewriter));
+    HLO_RETURN_IF_ERROR(RunOnComputations(*std::get<ComputationPass*>(pass.run), rewriter));
   }
   const bool changed = module.revision() != before;
   absl::Status status = changed ? RestoreOrder(module, before) : absl::OkStatus();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "hlo/ir/clone.h"
 #include "hlo/transforms/pass_manager.h"
 
 namespace hlo {
@@ -48,11 +49,8 @@ void TakeOver(Instruction& old, Instruction& replacement) {
     if (merged.frontend_attributes.empty()) merged.frontend_attributes = from.frontend_attributes;
     replacement.set_annotations(merged);
   }
-  if (old.has_control_edges()) {
-    for (Instruction* before : old.ControlPredecessors()) replacement.AddControlPredecessor(before);
-    for (Instruction* after : old.ControlSuccessors()) after->AddControlPredecessor(&replacement);
-    old.DropControlEdges();
-  }
+  CopyControlEdges(old, replacement);
+  old.DropControlEdges();
 }
 
 }  // namespace

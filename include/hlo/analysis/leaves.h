@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "hlo/ir/module.h"
@@ -18,6 +19,9 @@ int64_t FirstLeafAt(Shape shape, ShapeIndex index);
 int64_t ElementWithLeaf(Shape tuple, int64_t leaf);
 Shape LeafShape(Shape shape, int64_t leaf);
 ShapeIndex IndexOfLeaf(Shape shape, int64_t leaf);
+
+// The instruction that a leaf was put into tuples from, and which of its leaves that is.
+std::pair<Instruction*, int64_t> LookThroughTuples(Instruction* whole, int64_t leaf);
 
 // The bytes that a leaf takes in device memory, which honors E(n) but not tiles.
 int64_t LeafBytes(Shape leaf);

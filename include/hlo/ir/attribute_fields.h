@@ -5,6 +5,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <string_view>
 #include <tuple>
 #include <utility>

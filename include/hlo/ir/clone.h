@@ -19,6 +19,12 @@ void CloneInto(const Computation& source, Computation& target, Instruction* befo
 // Likewise, for a `source` that is about to be erased: the copies take over its names and callees.
 void MoveInto(const Computation& source, Computation& target, Instruction* before, CloneMap& map);
 
+// Orders `to` after the control predecessors of `from`, and before its control successors.
+void CopyControlEdges(const Instruction& from, Instruction& to);
+
+// Replaces an instruction with one that differs only in its operands, and returns that.
+Instruction* WithOperands(Instruction* old, Operands operands);
+
 // A copy named NAME.clone in the same module, as CloneInto makes it. Fills `map` if it is given.
 Computation* CloneComputation(const Computation& source, CloneMap* map = nullptr);
 

@@ -11,18 +11,6 @@ namespace {
 
 constexpr size_t kLongestQuotedToken = 40;
 
-// The position of the quote that closes the string that starts at `start`, or npos.
-size_t FindClosingQuote(std::string_view text, size_t start) {
-  const char quote = text[start];
-  for (size_t end = text.find(quote, start + 1); end != text.npos;
-       end = text.find(quote, end + 1)) {
-    size_t backslashes = 0;
-    while (text[end - 1 - backslashes] == '\\') ++backslashes;
-    if (backslashes % 2 == 0) return end;
-  }
-  return text.npos;
-}
-
 std::string DescribeToken(std::string_view rest) {
   if (rest[0] == '"') return "a string";
   if (rest[0] < ' ' || rest[0] > '~')

@@ -19,21 +19,6 @@ void InheritSharding(const Instruction& from, Instruction& to) {
   if (from.sharding()) to.set_annotations({.sharding = from.sharding()});
 }
 
-Instruction* Element(Builder& builder, Instruction* tuple, int64_t index) {
-  return builder.Add(Opcode::kGetTupleElement, tuple->shape().element(index), {tuple},
-                     TupleIndexAttrs{index});
-}
-
-// The instruction that a leaf was put into tuples from, and which of its leaves that is.
-std::pair<Instruction*, int64_t> LookThroughTuples(Instruction* whole, int64_t leaf) {
-  while (whole->Is(Opcode::kTuple)) {
-    const int64_t element = ElementWithLeaf(whole->shape(), leaf);
-    leaf -= FirstLeafOf(whole->shape(), element);
-    whole = whole->operand(element);
-  }
-  return {whole, leaf};
-}
-
 }  // namespace
 
 Instruction* LeafEditor::WholeOf(const LeafUse& use) const {
@@ -46,7 +31,7 @@ Instruction* LeafEditor::Derive(Opcode opcode, const LeafUse& use, Shape shape) 
   while (source->shape().is_tuple()) {
     const int64_t element = ElementWithLeaf(source->shape(), leaf);
     leaf -= FirstLeafOf(source->shape(), element);
-    source = Element(builder, source, element);
+    source = builder.GetTupleElement(source, element);
   }
   Instruction* derived = builder.Add(opcode, shape ? shape : source->shape(), {source});
   InheritSharding(*source, *derived);
@@ -102,7 +87,7 @@ Instruction* LeafEditor::Rebuild(Instruction* whole, int64_t first_leaf,
     if (count > 0 && !shape.element(index).is_tuple()) {
       element = edits.front().value;
     } else {
-      element = is_transparent ? whole->operand(index) : Element(builder, whole, index);
+      element = is_transparent ? whole->operand(index) : builder.GetTupleElement(whole, index);
       if (count > 0) {
         Instruction* old = element;
         const bool is_own = in_place && old->has_one_use() && !old->is_root();

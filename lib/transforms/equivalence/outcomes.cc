@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "hlo/analysis/leaves.h"
+
 namespace hlo::equivalence {
 namespace {
 
@@ -90,13 +92,8 @@ std::optional<Diagnostic> CompareEffects(std::span<const Effect> before,
 
 // The instruction that computes a leaf of the result, as far as tuples show it.
 const Instruction& ProducerOfLeaf(const Computation& computation, int64_t leaf) {
-  const Instruction* producer = computation.root();
-  while (producer->Is(Opcode::kTuple) && leaf < producer->shape().leaf_count()) {
-    const auto* element = producer->operands().data();
-    while (leaf >= (*element)->shape().leaf_count()) leaf -= (*element++)->shape().leaf_count();
-    producer = *element;
-  }
-  return *producer;
+  Instruction* root = computation.root();
+  return leaf < root->shape().leaf_count() ? *LookThroughTuples(root, leaf).first : *root;
 }
 
 std::optional<Diagnostic> CompareResults(const Computation& computation, const Literal& before,

@@ -7,7 +7,7 @@
 
 #include "hlo/eval/values.h"
 #include "hlo/ir/float_format.h"
-#include "llvm/Support/MathExtras.h"
+#include "hlo/support/saturating.h"
 
 namespace hlo::equivalence {
 namespace {
@@ -87,7 +87,7 @@ Literal Draw(Shape leaf, Values values, uint64_t seed, uint64_t turn) {
 int64_t ArgumentBytes(const Computation& computation) {
   int64_t bytes = 0;
   for (const Instruction* parameter : computation.parameters()) {
-    if (llvm::AddOverflow(bytes, parameter->shape().byte_size(), bytes)) return INT64_MAX;
+    bytes = SaturatingSum(bytes, parameter->shape().byte_size());
   }
   return bytes;
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "hlo/ir/id_map.h"
 #include "hlo/support/limits.h"
 
 namespace hlo::expand {
@@ -18,23 +17,11 @@ bool LeavesRoom(Shape shape) {
          std::ranges::all_of(shape.elements(), LeavesRoom);
 }
 
-std::string_view Obstacle(const Instruction& op, const Expander& expander, bool is_wrapped) {
-  if (is_wrapped) return "an asynchronous op must stay one instruction";
+std::string_view Obstacle(const Instruction& op, const Expander& expander) {
+  if (op.parent()->is_async()) return "an asynchronous op must stay one instruction";
   if (expander.needs_control_flow && op.parent()->is_fused()) return "it is inside a fusion";
   const std::string_view obstacle = ObstacleInShapes(op, expander.shapes);
   return obstacle.empty() && expander.obstacle ? expander.obstacle(op) : obstacle;
-}
-
-// The computations that an async-start calls.
-ComputationMap<bool> FindWrapped(const Module& module) {
-  ComputationMap<bool> wrapped(module);
-  for (const Computation* computation : module.Computations()) {
-    if (!computation->has_callees()) continue;
-    for (const Instruction* op : computation->instructions()) {
-      if (op->Is(Opcode::kAsyncStart)) wrapped[op->callee()] = true;
-    }
-  }
-  return wrapped;
 }
 
 Value Conform(Value value, Shape shape) {
@@ -111,11 +98,10 @@ absl::Status ExpandAll(Module& module, Rewriter& rewriter, const Expander& expan
   }
   if (matches.empty()) return absl::OkStatus();
 
-  const ComputationMap<bool> wrapped = FindWrapped(module);
   int64_t size = module.InstructionCount();
   for (Instruction* op : matches) {
     if (op->is_erased() || op->parent()->is_erased()) continue;
-    if (const std::string_view why = Obstacle(*op, expander, wrapped[op->parent()]); !why.empty()) {
+    if (const std::string_view why = Obstacle(*op, expander); !why.empty()) {
       rewriter.Remark(*op, "'{}' is not expanded: {}", op->name(), why);
       continue;
     }

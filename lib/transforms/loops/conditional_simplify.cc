@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 #include <ranges>
+#include <utility>
 #include <vector>
 
 #include "hlo/analysis/value_tracer.h"
@@ -134,6 +135,7 @@ void RemoveUnusedResults(Instruction* conditional, GrowthLimit& limit, Rewriter&
 }
 
 void RemoveUnusedOperands(Instruction* conditional, GrowthLimit& limit, Rewriter& rewriter) {
+  bool is_unshared = false;
   for (int64_t branch = 0; branch < std::ssize(conditional->callees()); ++branch) {
     const Instruction& parameter = *conditional->callee(branch)->parameter(0);
     Instruction* operand = conditional->operand(1 + branch);
@@ -144,7 +146,7 @@ void RemoveUnusedOperands(Instruction* conditional, GrowthLimit& limit, Rewriter
     const std::vector<bool> is_used = ReadElements(parameter);
     const int64_t unused = std::ranges::count(is_used, false);
     if (unused == 0) continue;
-    if (!limit.Unshare(conditional)) return;
+    if (!std::exchange(is_unshared, true) && !limit.Unshare(conditional)) return;
     KeepElements(*conditional->callee(branch)->parameter(0), is_used);
     Builder builder(conditional);
     conditional->SetOperand(1 + branch, SelectElements(builder, operand, is_used));

@@ -1,15 +1,45 @@
 #include "lib/transforms/loops/control_flow.h"
 
 #include <algorithm>
+#include <memory>
 #include <ranges>
+#include <utility>
 
 #include "hlo/ir/clone.h"
 #include "lib/transforms/loops/tuples.h"
+#include "lib/transforms/simplify/sweep.h"
 
 namespace hlo {
 namespace {
 
 constexpr int64_t kShareOfLimit = 20;
+
+// What a dissolved site computed may decide the next one. Left to the other passes of a fixpoint,
+// such a chain would take a round for each link.
+class ChainFolder {
+ public:
+  explicit ChainFolder(Rewriter& rewriter)
+      : rewriter_(rewriter),
+        folder_(MakeConstantFolder(rewriter, {.max_elements = 1, .max_steps = 10'000})) {}
+
+  // Folds the scalars before `site`, back to where the last call ended.
+  void FoldUpTo(const Instruction& site) {
+    std::vector<Instruction*> stretch;
+    for (Instruction* next = site.previous(); next && !std::exchange(is_seen_[next], true);
+         next = next->previous()) {
+      stretch.push_back(next);
+    }
+    for (Instruction* instruction : std::views::reverse(stretch)) {
+      if (instruction->is_erased() || ForwardTupleElement(instruction, rewriter_)) continue;
+      if (instruction->callees().empty()) folder_->Rewrite(instruction);
+    }
+  }
+
+ private:
+  Rewriter& rewriter_;
+  std::unique_ptr<Simplifier> folder_;
+  InstructionMap<bool> is_seen_;
+};
 
 }  // namespace
 
@@ -28,12 +58,17 @@ void DissolveOutsideIn(Opcode opcode, Rewriter& rewriter,
     std::vector<Instruction*> pending = InstructionsOf(*computation, opcode);
     std::ranges::reverse(pending);
     std::vector<Instruction*> operands;
+    std::optional<ChainFolder> chain;
     while (!pending.empty()) {
       Instruction* site = pending.back();
       pending.pop_back();
+      if (site->is_erased()) continue;
+      if (chain) chain->FoldUpTo(*site);
       const uint32_t first_new_id = computation->id_limit();
       const Instruction* after = site->next();
-      if (site->is_erased() || !dissolve(site)) continue;
+      if (!dissolve(site)) continue;
+      // Only a site that an earlier round had to leave suggests a chain.
+      if (!chain && rewriter.last_seen_revision() > 0) chain.emplace(rewriter);
       operands.append_range(site->operands());
       for (Computation* callee : site->callees()) rewriter.module().EraseIfUnused(callee);
       for (Instruction* added = after ? after->previous() : computation->last();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "hlo/ir/builder.h"
+#include "hlo/ir/clone.h"
 #include "hlo/transforms/rewriter.h"
 #include "lib/transforms/loops/tuples.h"
 
@@ -103,13 +104,7 @@ void RemoveUnusedParameters(Instruction* fusion, Rewriter& rewriter) {
   for (OutputOperandAlias& alias : aliasing) alias.operand = positions[alias.operand];
   attrs.aliasing = aliasing;
   fusion->set_attrs(attrs);
-  Computation& parent = *fusion->parent();
-  Instruction* narrower =
-      parent.CreateCopy(*fusion, operands, fusion->callees(), fusion->name(), fusion);
-  for (Instruction* before : fusion->ControlPredecessors()) narrower->AddControlPredecessor(before);
-  for (Instruction* after : fusion->ControlSuccessors()) after->AddControlPredecessor(narrower);
-  fusion->ReplaceUsesWith(narrower);
-  parent.Erase(fusion);
+  WithOperands(fusion, operands);
 }
 
 void RemoveUncalledComputations(Module& module, Rewriter& rewriter) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "hlo/ir/builder.h"
+#include "hlo/ir/clone.h"
 #include "hlo/transforms/inliner.h"
 #include "lib/transforms/loops/tuples.h"
 
@@ -25,10 +26,7 @@ std::vector<Instruction*> CallRepeatedly(Builder builder, Computation* body, Ins
 std::vector<Instruction*> CallBefore(Instruction* loop, int64_t count, Rewriter& rewriter) {
   std::vector<Instruction*> calls =
       CallRepeatedly(Builder(loop), loop->while_body(), loop->operand(0), count, rewriter);
-  for (Instruction* call : calls) {
-    for (Instruction* before : loop->ControlPredecessors()) call->AddControlPredecessor(before);
-    for (Instruction* after : loop->ControlSuccessors()) after->AddControlPredecessor(call);
-  }
+  for (Instruction* call : calls) CopyControlEdges(*loop, *call);
   return calls;
 }
 

@@ -116,6 +116,8 @@ class SlotRemover {
     for (int64_t slot = 0; slot < slot_count_; ++slot) {
       if (is_tested[slot] || (is_result[slot] && !IsForwardable(slot))) keep(slot);
     }
+    // Many loops may share a long body.
+    if (!std::ranges::contains(is_live, false)) return is_live;
     for (const Instruction* instruction : body.instructions()) {
       if (instruction->has_control_edges() ||
           (has_side_effect_ && rewriter_.HasSideEffect(*instruction))) {

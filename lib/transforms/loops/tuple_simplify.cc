@@ -37,19 +37,22 @@ Instruction* ForwardedElement(const Instruction& read, Rewriter& rewriter) {
 
 }  // namespace
 
+bool ForwardTupleElement(Instruction* instruction, Rewriter& rewriter) {
+  Instruction* source = nullptr;
+  if (instruction->Is(Opcode::kTuple)) source = RebuiltTuple(*instruction);
+  if (instruction->Is(Opcode::kGetTupleElement)) source = ForwardedElement(*instruction, rewriter);
+  if (!source || !rewriter.TryReplace(instruction, source)) return false;
+  rewriter.Remark(*instruction, "'{}' is '{}'", instruction->name(), source->name());
+  rewriter.Count("tuple reads forwarded");
+  return true;
+}
+
 void ForwardTupleElements(Computation& computation, Rewriter& rewriter) {
-  int64_t count = 0;
+  if (!computation.MayHave(Opcode::kTuple)) return;
   // Operands come first, so nested tuples collapse in one sweep.
   for (Instruction* instruction : computation.instructions()) {
-    Instruction* source = nullptr;
-    if (instruction->Is(Opcode::kTuple)) source = RebuiltTuple(*instruction);
-    if (instruction->Is(Opcode::kGetTupleElement))
-      source = ForwardedElement(*instruction, rewriter);
-    if (!source || !rewriter.TryReplace(instruction, source)) continue;
-    rewriter.Remark(*instruction, "'{}' is '{}'", instruction->name(), source->name());
-    ++count;
+    ForwardTupleElement(instruction, rewriter);
   }
-  if (count > 0) rewriter.Count("tuple reads forwarded", count);
 }
 
 absl::Status SimplifyTuples(Computation& computation, Rewriter& rewriter) {

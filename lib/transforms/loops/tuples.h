@@ -11,6 +11,8 @@ namespace hlo {
 
 // The pass tuple-simplify, for passes that leave tuples behind.
 void ForwardTupleElements(Computation& computation, Rewriter& rewriter);
+// Likewise for one instruction. Returns whether it was replaced.
+bool ForwardTupleElement(Instruction* instruction, Rewriter& rewriter);
 
 // Adds instructions just after `origin`.
 Builder BuilderAfter(Instruction* origin);

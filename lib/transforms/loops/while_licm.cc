@@ -11,8 +11,10 @@
 // least as large, or be tiny beside what it is computed from, as the result of a reduction is.
 #include <algorithm>
 #include <ranges>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "hlo/analysis/disjoint_sets.h"
 #include "hlo/analysis/loop_analysis.h"
 #include "hlo/ir/clone.h"
@@ -202,10 +204,12 @@ std::vector<Instruction*> CopyOut(Instruction* loop, const std::vector<Instructi
   return results;
 }
 
-void Hoist(Instruction* loop, ValueTracer& tracer, GrowthLimit& limit, Rewriter& rewriter) {
+// Returns false if the body has nothing to hoist.
+bool Hoist(Instruction* loop, ValueTracer& tracer, GrowthLimit& limit, Rewriter& rewriter) {
   const Computation* planned_body = loop->while_body();
   std::vector<Instruction*> values = HoistPlan(*loop, tracer, rewriter).chosen();
-  if (values.empty() || !OpenLoop(loop, limit)) return;
+  if (values.empty()) return false;
+  if (!OpenLoop(loop, limit)) return true;
   if (loop->while_body() != planned_body) values = HoistPlan(*loop, tracer, rewriter).chosen();
   std::ranges::reverse(values);
 
@@ -217,6 +221,7 @@ void Hoist(Instruction* loop, ValueTracer& tracer, GrowthLimit& limit, Rewriter&
   for (Instruction* value : values) rewriter.EraseIfDead(value);
   rewriter.Count("values hoisted", std::ssize(values));
   RemoveNeedlessSlots(loop, tracer, limit, rewriter);
+  return true;
 }
 
 }  // namespace
@@ -225,16 +230,19 @@ absl::Status HoistLoopInvariants(Module& module, Rewriter& rewriter) {
   LoopAnalysis loops(module);
   ValueTracer tracer(module);
   GrowthLimit limit(rewriter);
+  // Many loops may share a long body, with a condition that has a say in the plan.
+  absl::flat_hash_set<std::pair<const Computation*, const Computation*>> fruitless;
   // Inner loops come first, so that a value can leave a whole nest.
   for (const Computation* computation : module.CalleesFirst()) {
     for (Instruction* loop : InstructionsOf(*computation, Opcode::kWhile)) {
       if (loop->is_erased()) continue;
       std::string_view obstacle = ObstacleToChangingSlots(loop, rewriter);
       if (loops.TripCount(*loop).value_or(2) < 2) obstacle = "it runs once at most";
-      if (obstacle.empty()) {
-        Hoist(loop, tracer, limit, rewriter);
-      } else {
+      const std::pair callees(loop->while_body(), loop->while_condition());
+      if (!obstacle.empty()) {
         rewriter.Remark(*loop, "nothing is hoisted out of '{}': {}", loop->name(), obstacle);
+      } else if (!fruitless.contains(callees) && !Hoist(loop, tracer, limit, rewriter)) {
+        fruitless.insert(callees);
       }
     }
   }

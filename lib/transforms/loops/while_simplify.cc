@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "hlo/analysis/loop_analysis.h"
+#include "hlo/ir/id_map.h"
 #include "hlo/transforms/rewriter.h"
 #include "lib/transforms/loops/loop_state.h"
 #include "lib/transforms/loops/loop_trips.h"
@@ -145,7 +146,14 @@ absl::Status SimplifyLoops(Module& module, Rewriter& rewriter) {
     return RemoveShortLoop(loop, loops, limit, rewriter);
   });
   ValueTracer tracer(module);
+  ComputationMap<uint64_t> simplified_at(module);
   for (Computation* computation : module.CalleesFirst()) {
+    SimplifyStates(*computation, tracer, limit, rewriter);
+    simplified_at[computation] = computation->revision();
+  }
+  // What a loop stops carrying, those inside it need not make.
+  for (Computation* computation : std::views::reverse(module.CalleesFirst())) {
+    if (computation->revision() == simplified_at[computation]) continue;
     SimplifyStates(*computation, tracer, limit, rewriter);
   }
   return absl::OkStatus();

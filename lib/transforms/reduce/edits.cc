@@ -62,16 +62,6 @@ void EraseUnused(std::vector<Instruction*> pending) {
   }
 }
 
-Instruction* WithOperands(Instruction* old, Operands operands) {
-  Computation& parent = *old->parent();
-  Instruction* copy = parent.CreateCopy(*old, operands, old->callees(), old->name(), old);
-  for (Instruction* before : old->ControlPredecessors()) copy->AddControlPredecessor(before);
-  for (Instruction* after : old->ControlSuccessors()) after->AddControlPredecessor(copy);
-  old->ReplaceUsesWith(copy);
-  parent.Erase(old);
-  return copy;
-}
-
 void SetTupleShape(Instruction& instruction, Shape shape) {
   Restructure(instruction, shape);
   Annotations annotations = instruction.annotations();

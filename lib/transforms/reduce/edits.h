@@ -88,9 +88,6 @@ bool IsUnused(const Instruction& instruction);
 // entry loses parameters.
 void EraseUnused(std::vector<Instruction*> pending);
 
-// Replaces an instruction with one that differs only in its operands.
-Instruction* WithOperands(Instruction* old, Operands operands);
-
 // Changes the shape of a tuple, and drops the annotations that described its old elements.
 void SetTupleShape(Instruction& instruction, Shape shape);
 

@@ -1,6 +1,7 @@
 // Edits that leave fewer parameters, operands and tuple elements.
 #include <algorithm>
 
+#include "hlo/ir/clone.h"
 #include "lib/transforms/reduce/edits.h"
 
 namespace hlo::reduce {

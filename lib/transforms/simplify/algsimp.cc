@@ -106,8 +106,7 @@ absl::StatusOr<std::unique_ptr<Simplifier>> MakeRuleApplier(Rewriter& rewriter) 
 
 absl::Status SimplifyAlgebra(Module&, Rewriter& rewriter) {
   HLO_ASSIGN_OR_RETURN(const auto rules, MakeRuleApplier(rewriter));
-  Sweep(rewriter, {rules.get()});
-  return absl::OkStatus();
+  return Sweep(rewriter, {rules.get()});
 }
 
 }  // namespace hlo

@@ -90,10 +90,7 @@ Instruction* Materialize(Builder& builder, Shape shape, const Literal& value) {
 
 class ConstantFolder : public Simplifier {
  public:
-  explicit ConstantFolder(Rewriter& rewriter)
-      : rewriter_(rewriter),
-        max_elements_(rewriter.IntOption("max-elements")),
-        max_steps_(rewriter.IntOption("max-steps")) {}
+  ConstantFolder(Rewriter& rewriter, FoldingLimits limits) : rewriter_(rewriter), limits_(limits) {}
 
   bool Rewrite(Instruction* instruction) override {
     if (instruction->operands().empty() || SpellsConstant(*instruction)) return false;
@@ -154,14 +151,14 @@ class ConstantFolder : public Simplifier {
     if (elements > std::max(sources.stored_elements, kSmallElementCount)) {
       return Decline(instruction, "its value is larger than the constants it comes from");
     }
-    if (std::max(elements, sources.largest_computed) > max_elements_) {
+    if (std::max(elements, sources.largest_computed) > limits_.max_elements) {
       return Decline(instruction, "it needs a value of more than max-elements");
     }
     return true;
   }
 
   Instruction* Fold(Instruction* instruction) {
-    steps_left_ = max_steps_;
+    steps_left_ = limits_.max_steps;
     if (exhausted_attempts_ >= kMaxExhaustedAttempts) steps_left_ /= kReducedBudgetDivisor;
     const absl::StatusOr<Literal> value = ValueOf(*instruction);
     if (!value.ok()) {
@@ -189,8 +186,7 @@ class ConstantFolder : public Simplifier {
   }
 
   Rewriter& rewriter_;
-  const int64_t max_elements_;
-  const int64_t max_steps_;
+  const FoldingLimits limits_;
   int64_t steps_left_ = 0;
   int64_t exhausted_attempts_ = 0;
   std::optional<ComputationMap<bool>> has_opaque_;
@@ -199,12 +195,16 @@ class ConstantFolder : public Simplifier {
 }  // namespace
 
 std::unique_ptr<Simplifier> MakeConstantFolder(Rewriter& rewriter) {
-  return std::make_unique<ConstantFolder>(rewriter);
+  return MakeConstantFolder(rewriter, {.max_elements = rewriter.IntOption("max-elements"),
+                                       .max_steps = rewriter.IntOption("max-steps")});
+}
+
+std::unique_ptr<Simplifier> MakeConstantFolder(Rewriter& rewriter, FoldingLimits limits) {
+  return std::make_unique<ConstantFolder>(rewriter, limits);
 }
 
 absl::Status FoldConstants(Module&, Rewriter& rewriter) {
-  Sweep(rewriter, {MakeConstantFolder(rewriter).get()});
-  return absl::OkStatus();
+  return Sweep(rewriter, {MakeConstantFolder(rewriter).get()});
 }
 
 }  // namespace hlo

@@ -151,8 +151,7 @@ std::unique_ptr<Simplifier> MakeDuplicateMerger(Rewriter& rewriter) {
 }
 
 absl::Status MergeDuplicates(Module&, Rewriter& rewriter) {
-  Sweep(rewriter, {MakeDuplicateMerger(rewriter).get()});
-  return absl::OkStatus();
+  return Sweep(rewriter, {MakeDuplicateMerger(rewriter).get()});
 }
 
 }  // namespace hlo

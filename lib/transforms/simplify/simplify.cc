@@ -16,8 +16,7 @@ absl::Status Simplify(Module&, Rewriter& rewriter) {
   HLO_ASSIGN_OR_RETURN(const auto rules, MakeRuleApplier(rewriter));
   const auto merger = MakeDuplicateMerger(rewriter);
   const auto folder = MakeConstantFolder(rewriter);
-  Sweep(rewriter, {merger.get(), folder.get(), rules.get()});
-  return absl::OkStatus();
+  return Sweep(rewriter, {merger.get(), folder.get(), rules.get()});
 }
 
 }  // namespace hlo

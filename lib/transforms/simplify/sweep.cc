@@ -4,18 +4,10 @@
 #include <utility>
 #include <vector>
 
-#include "hlo/ir/id_map.h"
+#include "lib/transforms/changed_computations.h"
 
 namespace hlo {
 namespace {
-
-bool CallsAny(const Computation& computation, const ComputationMap<bool>& callees) {
-  return computation.has_callees() &&
-         std::ranges::any_of(computation.instructions(), [&](const Instruction* instruction) {
-           return std::ranges::any_of(instruction->callees(),
-                                      [&](const Computation* callee) { return callees[callee]; });
-         });
-}
 
 class Worklist {
  public:
@@ -104,20 +96,18 @@ class Worklist {
 
 }  // namespace
 
-void Sweep(Rewriter& rewriter, absl::Span<Simplifier* const> simplifiers) {
-  const Module& module = rewriter.module();
-  ComputationMap<bool> is_changed(module);
+absl::Status Sweep(Rewriter& rewriter, absl::Span<Simplifier* const> simplifiers) {
   Worklist worklist(simplifiers);
-  for (Computation* computation : module.CalleesFirst()) {
-    if (computation->is_erased()) continue;
-    if (computation->revision() > rewriter.last_seen_revision() ||
-        CallsAny(*computation, is_changed)) {
-      is_changed[computation] = true;
-      worklist.Run(*computation);
-      computation->RestoreOrder();  // Folding one of its callers runs it.
-    }
-    for (Simplifier* each : simplifiers) is_changed[computation] |= each->Finish(*computation);
-  }
+  const auto visit = [&](Computation& computation) {
+    worklist.Run(computation);
+    return absl::OkStatus();
+  };
+  const auto finish = [&](Computation& computation) {
+    bool are_callers_due = false;
+    for (Simplifier* simplifier : simplifiers) are_callers_due |= simplifier->Finish(computation);
+    return are_callers_due;
+  };
+  return VisitChangedComputations(rewriter, visit, finish);
 }
 
 }  // namespace hlo

@@ -29,12 +29,18 @@ class Simplifier {
 };
 
 std::unique_ptr<Simplifier> MakeDuplicateMerger(Rewriter& rewriter);
+struct FoldingLimits {
+  int64_t max_elements;
+  int64_t max_steps;
+};
+// Without limits, it reads the pass's options.
 std::unique_ptr<Simplifier> MakeConstantFolder(Rewriter& rewriter);
+std::unique_ptr<Simplifier> MakeConstantFolder(Rewriter& rewriter, FoldingLimits limits);
 // Fails if the option 'disable' names no rule.
 absl::StatusOr<std::unique_ptr<Simplifier>> MakeRuleApplier(Rewriter& rewriter);
 
 // Offers each instruction of the computations that have changed to the simplifiers in turn,
 // operands first, and again when a rewrite touches it.
-void Sweep(Rewriter& rewriter, absl::Span<Simplifier* const> simplifiers);
+absl::Status Sweep(Rewriter& rewriter, absl::Span<Simplifier* const> simplifiers);
 
 }  // namespace hlo

@@ -247,8 +247,7 @@ class Padder {
   static void Replace(Instruction* op, Instruction* value) {
     if (op->has_control_edges()) {
       if (op->Is(kGetDimensionSize)) value = Builder(op).Infer(kCopy, {value});
-      for (Instruction* before : op->ControlPredecessors()) value->AddControlPredecessor(before);
-      for (Instruction* after : op->ControlSuccessors()) after->AddControlPredecessor(value);
+      CopyControlEdges(*op, *value);
     }
     op->ReplaceUsesWith(value);
     op->parent()->Erase(op);
