@@ -1,0 +1,533 @@
+"""Writes a valid module that is large in one direction: shapes.py SHAPE N.
+
+The text grows in proportion to N, so anything that grows faster is a fault of the reader.
+"""
+
+import argparse
+import itertools
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TextIO
+
+ROW = "f32[4]"
+STATE = f"(s32[], {ROW})"
+
+
+class Writer:
+    """Writes instructions without their shapes, which hlo-opt infers. The last is the root."""
+
+    def __init__(self, out: TextIO) -> None:
+        self.out = out
+        self.names = itertools.count()
+        self.parameters = itertools.count()
+
+    @contextmanager
+    def computation(self, name: str = "ENTRY main") -> Iterator[None]:
+        self.out.write(f"\n{name} {{\n")
+        self.parameters = itertools.count()
+        yield
+        self.out.write("}\n")
+
+    def op(self, opcode: str, *operands: object, shape: str = "", **attributes: object) -> str:
+        name = f"v{next(self.names)}"
+        listed = ", ".join(map(str, operands))
+        tail = "".join(f", {key}={value}" for key, value in attributes.items())
+        self.out.write(f"  {name} = {shape} {opcode}({listed}){tail}\n")
+        return name
+
+    def parameter(self, shape: str = ROW) -> str:
+        return self.op("parameter", next(self.parameters), shape=shape)
+
+    def integer(self, value: int) -> str:
+        return self.op("constant", value, shape="s32[]")
+
+    def element(self, value: str, index: int) -> str:
+        return self.op("get-tuple-element", value, index=index)
+
+    def after(self, predecessors: Iterable[str], opcode: str, *operands: str) -> str:
+        edges = {"control-predecessors": braces(predecessors)}
+        return self.op(opcode, *operands, shape="", **edges)
+
+    def total(self, values: Iterable[str]) -> str:
+        first, *others = values
+        for value in others:
+            first = self.op("add", first, value)
+        return first
+
+    def function(self, name: str, opcode: str, shape: str = ROW, arity: int = 1) -> None:
+        with self.computation(name):
+            self.op(opcode, *(self.parameter(shape) for _ in range(arity)))
+
+    def condition(self, name: str, state: str = STATE, trips: int = 2) -> None:
+        with self.computation(name):
+            counter = self.element(self.parameter(state), 0)
+            self.op("compare", counter, self.integer(trips), direction="LT")
+
+    def next_state(self, state: str, *values: str) -> str:
+        return self.op("tuple", self.op("add", self.element(state, 0), self.integer(1)), *values)
+
+    def loop(self, *values: str, suffix: object = "") -> str:
+        start = self.op("tuple", self.integer(0), *values)
+        return self.op("while", start, condition=f"more{suffix}", body=f"step{suffix}")
+
+    def small_loop(self, suffix: object = "", trips: int = 2) -> None:
+        self.condition(f"more{suffix}", trips=trips)
+        with self.computation(f"step{suffix}"):
+            state = self.parameter(STATE)
+            self.next_state(state, self.op("sine", self.element(state, 1)))
+
+    def series(self, n: int, step: Callable[[str, int], str], shape: str = ROW) -> str:
+        value = self.parameter(shape)
+        for i in range(n):
+            value = step(value, i)
+        return value
+
+
+def braces(items: Iterable[object]) -> str:
+    return "{" + ",".join(map(str, items)) + "}"
+
+
+def alias_outputs(w: Writer, n: int) -> None:
+    w.out.write(f", input_output_alias={braces(f'{{{i}}}: ({i}, {{}})' for i in range(n))}")
+
+
+def state_of(n: int) -> str:
+    return f"(s32[]{f', {ROW}' * n})"
+
+
+@dataclass(frozen=True)
+class Shape:
+    write: Callable[[Writer, int], None]
+    size: int  # Enough for a quadratic cost to stand out.
+
+
+SHAPES: dict[str, Shape] = {}
+
+
+def shape(size: int) -> Callable[[Callable[[Writer, int], None]], None]:
+    def add(write: Callable[[Writer, int], None]) -> None:
+        SHAPES[write.__name__.replace("_", "-")] = Shape(write, size)
+
+    return add
+
+
+@shape(60_000)
+def chain(w: Writer, n: int) -> None:
+    with w.computation():
+        w.series(n, lambda value, i: w.op(("tanh", "negate", "sine")[i % 3], value))
+
+
+@shape(20_000)
+def diamonds(w: Writer, n: int) -> None:
+    with w.computation():
+        w.series(n, lambda value, _: w.op("subtract", w.op("abs", value), w.op("floor", value)))
+
+
+@shape(40_000)
+def fan_out(w: Writer, n: int) -> None:
+    with w.computation():
+        hub = w.op("negate", w.op("negate", w.parameter()))
+        w.series(n, lambda value, i: w.op(("minimum", "subtract")[i % 2], value, hub))
+
+
+@shape(30_000)
+def duplicates(w: Writer, n: int) -> None:
+    with w.computation():
+        source = w.parameter()
+        w.total(w.op("tanh", source) for _ in range(n))
+
+
+@shape(20_000)
+def siblings(w: Writer, n: int) -> None:
+    with w.computation():
+        shared = w.parameter()
+        w.op("tuple", *(w.op("multiply", shared, w.parameter()) for _ in range(n)))
+
+
+@shape(4_000)
+def long_lives(w: Writer, n: int) -> None:
+    """As in a gradient: every value of the way down is used on the way back."""
+    w.function("sum", "add", "f32[]", arity=2)
+    with w.computation():
+        zero = w.op("constant", 0, shape="f32[]")
+        values = [w.parameter()]
+        for _ in range(n // 2):
+            norm = w.op("reduce", values[-1], zero, dimensions="{0}", to_apply="sum")
+            spread = w.op("broadcast", norm, shape=ROW, dimensions="{}")
+            values.append(w.op("subtract", values[-1], spread))
+        w.total(reversed(values))
+
+
+@shape(20_000)
+def wide_tuple(w: Writer, n: int) -> None:
+    with w.computation():
+        packed = w.op("tuple", *(w.parameter() for _ in range(n)))
+        w.total(w.element(packed, i) for i in range(n))
+
+
+@shape(20_000)
+def wide_concatenate(w: Writer, n: int) -> None:
+    with w.computation():
+        whole = w.op("concatenate", *(w.parameter() for _ in range(n)), dimensions="{0}")
+        w.total(
+            w.op("slice", whole, shape=ROW, slice=f"{{[{4 * i}:{4 * i + 4}]}}") for i in range(n)
+        )
+
+
+@shape(20_000)
+def control_edges(w: Writer, n: int) -> None:
+    with w.computation():
+        source = w.parameter()
+        before = [w.op("add", source, w.parameter()) for _ in range(n // 2)]
+        hub = w.after(before, "tanh", source)
+        w.total([hub, *(w.after([hub], "sine", value) for value in before)])
+
+
+@shape(15_000)
+def updates(w: Writer, n: int) -> None:
+    with w.computation():
+        at = w.parameter("s32[]")
+
+        def step(value: str, _: int) -> str:
+            old = w.op("dynamic-slice", value, at, shape="f32[2]", dynamic_slice_sizes="{2}")
+            return w.op("dynamic-update-slice", value, w.op("sine", old), at, shape=ROW)
+
+        w.series(n, step)
+
+
+@shape(20_000)
+def reshapes(w: Writer, n: int) -> None:
+    with w.computation():
+
+        def step(value: str, _: int) -> str:
+            turned = w.op("transpose", value, dimensions="{1,0}")
+            return w.op("sine", w.op("reshape", turned, shape="f32[2,3]"))
+
+        w.series(n, step, "f32[2,3]")
+
+
+@shape(10_000)
+def dots(w: Writer, n: int) -> None:
+    with w.computation():
+        weights = w.parameter("f32[64,64]")
+        contract = {"lhs_contracting_dims": "{1}", "rhs_contracting_dims": "{0}"}
+
+        def step(value: str, _: int) -> str:
+            return w.op("tanh", w.op("dot", value, weights, shape="", **contract))
+
+        w.series(n, step, "f32[64,64]")
+
+
+@shape(30_000)
+def constants(w: Writer, n: int) -> None:
+    with w.computation():
+        w.series(n, lambda value, i: w.op("xor", value, w.integer(i)), "s32[]")
+
+
+@shape(200)
+def effects(w: Writer, n: int) -> None:
+    with w.computation():
+        low, high = (w.op("constant", bound, shape="f32[]") for bound in (0, 1))
+        w.total(w.op("rng", low, high, shape=ROW, distribution="rng_uniform") for _ in range(n))
+
+
+@shape(60_000)
+def long_fusion(w: Writer, n: int) -> None:
+    with w.computation("fused"):
+        w.series(n, lambda value, i: w.op(("abs", "negate")[i % 2], value))
+    with w.computation():
+        w.op("fusion", w.parameter(), shape=ROW, kind="kLoop", calls="fused")
+
+
+@shape(10_000)
+def wide_fusion(w: Writer, n: int) -> None:
+    """Each result needs the memory of an operand that the fusion also reads for another."""
+    alias_outputs(w, n)
+    with w.computation("fused"):
+        rows = [w.parameter() for _ in range(n)]
+        w.op("tuple", *(w.op("add", rows[i - 1], rows[i]) for i in range(n)))
+    with w.computation():
+        results = f"({', '.join([ROW] * n)})"
+        rows = [w.parameter() for _ in range(n)]
+        w.op("fusion", *rows, shape=results, kind="kLoop", calls="fused")
+
+
+@shape(10_000)
+def donated_weights(w: Writer, n: int) -> None:
+    """As in a training step: every parameter is read on the way, and replaced at the end."""
+    alias_outputs(w, n)
+    with w.computation():
+        weights = [w.parameter() for _ in range(n)]
+        loss = w.total(weights)
+        w.op("tuple", *(w.op("subtract", weight, loss) for weight in weights))
+
+
+@shape(10_000)
+def dynamic_sizes(w: Writer, n: int) -> None:
+    with w.computation():
+        bounded = "f32[<=4]"
+        w.series(n, lambda value, _: w.op("add", value, w.parameter(bounded)), bounded)
+
+
+@shape(10_000)
+def async_copies(w: Writer, n: int) -> None:
+    """All are in flight at once."""
+    w.out.write(", is_scheduled=true")
+    with w.computation():
+        source = w.parameter()
+        starts = [w.op("copy-start", source, shape=f"({ROW}, {ROW}, u32[])") for _ in range(n)]
+        w.total([w.op("copy-done", start, shape=ROW) for start in starts])
+
+
+@shape(20_000)
+def wide_loop(w: Writer, n: int) -> None:
+    """Of each three slots, one changes, one is invariant and one is a constant."""
+    w.condition("more", state_of(n))
+    with w.computation("step"):
+        state = w.parameter(state_of(n))
+        old = [w.element(state, i + 1) for i in range(n)]
+        new = [
+            old[i] if i % 3 else w.op("add", old[i], w.op("multiply", old[i - 1], old[i - 2]))
+            for i in range(n)
+        ]
+        w.next_state(state, *new)
+    with w.computation():
+        ones = w.op("constant", "{1,1,1,1}", shape=ROW)
+        w.loop(*(ones if i % 3 == 2 else w.parameter() for i in range(n)))
+
+
+@shape(20_000)
+def rotating_loop(w: Writer, n: int) -> None:
+    w.condition("more", state_of(n))
+    with w.computation("step"):
+        state = w.parameter(state_of(n))
+        w.next_state(state, *(w.element(state, (i + 1) % n + 1) for i in range(n)))
+    with w.computation():
+        w.loop(*(w.parameter() for _ in range(n)))
+
+
+@shape(20_000)
+def shifting_loop(w: Writer, n: int) -> None:
+    """Each slot takes the value of the one before it, so facts travel one slot in a round."""
+    w.condition("more", state_of(n))
+    with w.computation("step"):
+        state = w.parameter(state_of(n))
+        first = w.op("cosine", w.element(state, 1))
+        w.next_state(state, first, *(w.op("abs", w.element(state, i)) for i in range(1, n)))
+    with w.computation():
+        zeros = w.op("constant", "{0,0,0,0}", shape=ROW)
+        w.element(w.loop(w.parameter(), *[zeros] * (n - 1)), n // 2)
+
+
+@shape(4_000)
+def many_loops(w: Writer, n: int) -> None:
+    for i in range(n):
+        w.small_loop(i, trips=2 + i % 7)
+    with w.computation():
+        w.series(n, lambda value, i: w.element(w.loop(value, suffix=i), 1))
+
+
+@shape(4_000)
+def shared_loops(w: Writer, n: int) -> None:
+    w.small_loop()
+    with w.computation():
+        w.series(n, lambda value, _: w.element(w.loop(value), 1))
+
+
+def nest_loops(w: Writer, n: int) -> None:
+    """All share one counter, so the run is linear too."""
+    w.small_loop(0)
+    for i in range(1, n):
+        w.condition(f"more{i}")
+        with w.computation(f"step{i}"):
+            inner = w.op("while", w.parameter(STATE), condition=f"more{i - 1}", body=f"step{i - 1}")
+            w.next_state(inner, w.op("sine", w.element(inner, 1)))
+
+
+@shape(3_000)
+def nested_loops(w: Writer, n: int) -> None:
+    nest_loops(w, n)
+    with w.computation():
+        w.loop(w.parameter(), suffix=n - 1)
+
+
+@shape(1_000_000)
+def many_trips(w: Writer, n: int) -> None:
+    w.small_loop(trips=n)
+    with w.computation():
+        w.loop(w.op("constant", "{1,2,3,4}", shape=ROW))
+
+
+@shape(5_000)
+def known_branches(w: Writer, n: int) -> None:
+    """Each selector is known only once the conditional before it is gone."""
+    for name, opcode in (("even", "sine"), ("odd", "abs")):
+        with w.computation(name):
+            state = w.parameter(STATE)
+            w.next_state(state, w.op(opcode, w.element(state, 1)))
+    with w.computation():
+        state = w.op("tuple", w.integer(0), w.parameter())
+        for _ in range(n):
+            parity = w.op("and", w.element(state, 0), w.integer(1))
+            state = w.op("conditional", parity, state, state, branch_computations="{even,odd}")
+
+
+@shape(5_000)
+def short_loops(w: Writer, n: int) -> None:
+    """Each is known to make one trip only once the loop before it is gone."""
+    w.small_loop(trips=1)
+    with w.computation():
+        state = w.op("tuple", w.integer(1), w.parameter())
+        for _ in range(n):
+            zero = w.op("shift-right-logical", w.element(state, 0), w.integer(1))
+            start = w.op("tuple", zero, w.element(state, 1))
+            state = w.op("while", start, condition="more", body="step")
+
+
+@shape(10_000)
+def repacking(w: Writer, n: int) -> None:
+    """A constant that is folded between one tuple and the next."""
+    with w.computation():
+        state = w.op("tuple", w.integer(0), w.parameter())
+        for _ in range(n):
+            state = w.next_state(state, w.op("sine", w.element(state, 1)))
+
+
+@shape(3_000)
+def nested_dead_slot(w: Writer, n: int) -> None:
+    """Each loop of a nest hands out a result of the next, and the entry does not read it."""
+    for i in range(n):
+        w.condition(f"more{i}")
+        with w.computation(f"step{i}"):
+            state = w.parameter(STATE)
+            counter = w.element(state, 0)
+            row = w.op(
+                "broadcast", w.op("convert", counter, shape="f32[]"), shape=ROW, dimensions="{}"
+            )
+            if i > 0:
+                start = w.op("tuple", counter, row)
+                state = w.op("while", start, condition=f"more{i - 1}", body=f"step{i - 1}")
+                row = w.element(state, 1)
+            w.next_state(state, row)
+    with w.computation():
+        w.element(w.loop(w.parameter(), suffix=n - 1), 0)
+
+
+@shape(2_000)
+def shared_long_body(w: Writer, n: int) -> None:
+    w.condition("more")
+    with w.computation("step"):
+        state = w.parameter(STATE)
+        value = w.element(state, 1)
+        for _ in range(5 * n):
+            value = w.op("sine", value)
+        w.next_state(state, value)
+    with w.computation():
+        w.series(n, lambda value, _: w.element(w.loop(value), 1))
+
+
+@shape(10_000)
+def many_branches(w: Writer, n: int) -> None:
+    for i in range(n):
+        w.function(f"case{i}", ("sine", "abs")[i % 2])
+    with w.computation():
+        cases = braces(f"case{i}" for i in range(n))
+        w.op("conditional", w.parameter("s32[]"), *[w.parameter()] * n, branch_computations=cases)
+
+
+@shape(5_000)
+def nested_branches(w: Writer, n: int) -> None:
+    pair = f"(pred[], {ROW})"
+    for i in range(n + 1):
+        with w.computation(f"otherwise{i}"):
+            w.op("abs", w.element(w.parameter(pair), 1))
+        with w.computation(f"then{i}" if i < n else "ENTRY main"):
+            both = w.parameter(pair)
+            if i == 0:
+                w.element(both, 1)
+                continue
+            cases = {"true_computation": f"then{i - 1}", "false_computation": f"otherwise{i - 1}"}
+            w.op("sine", w.op("conditional", w.element(both, 0), both, both, shape="", **cases))
+
+
+@shape(15_000)
+def nested_calls(w: Writer, n: int) -> None:
+    w.function("level0", "tanh")
+    for i in range(1, n + 1):
+        with w.computation(f"level{i}" if i < n else "ENTRY main"):
+            w.op("sine", w.op("call", w.parameter(), to_apply=f"level{i - 1}"))
+
+
+@shape(30_000)
+def many_calls(w: Writer, n: int) -> None:
+    w.function("callee", "tanh")
+    with w.computation():
+        w.series(n, lambda value, _: w.op("call", value, to_apply="callee"))
+
+
+@shape(400)
+def call_tree(w: Writer, n: int) -> None:
+    """Each level calls the next twice, so whatever expands it or runs it must refuse."""
+    w.function("level0", "tanh")
+    for i in range(1, n + 1):
+        with w.computation(f"level{i}" if i < n else "ENTRY main"):
+            once = w.op("call", w.parameter(), to_apply=f"level{i - 1}")
+            w.op("call", once, to_apply=f"level{i - 1}")
+
+
+@shape(15_000)
+def many_reducers(w: Writer, n: int) -> None:
+    for i in range(n):
+        w.function(f"fold{i}", ("maximum", "add")[i % 2], "f32[]", arity=2)
+    with w.computation():
+        row = w.parameter()
+
+        def step(value: str, i: int) -> str:
+            return w.op("reduce", row, value, dimensions="{0}", to_apply=f"fold{i}")
+
+        w.series(n, step, "f32[]")
+
+
+@shape(15_000)
+def same_names(w: Writer, n: int) -> None:
+    for i in range(n):
+        with w.computation(f"f.{i}"):
+            w.out.write(f"  x = {ROW} parameter(0)\n  x.1 = sine(x)\n  x.2 = add(x, x.1)\n")
+    with w.computation():
+        w.series(n, lambda value, i: w.op("call", value, to_apply=f"f.{i}"))
+
+
+@shape(1_000)
+def nested_tuple(w: Writer, n: int) -> None:
+    deep = "(" * n + ROW + ")" * n
+    with w.computation():
+        w.op("tuple", w.element(w.op("copy", w.parameter(deep)), 0))
+
+
+@shape(1_000_000)
+def large_constant(w: Writer, n: int) -> None:
+    with w.computation():
+        table = w.op("constant", braces(i % 9973 / 8 for i in range(n)), shape=f"f32[{n}]")
+        w.op("add", w.parameter(f"f32[{n}]"), table)
+
+
+@shape(1_000_000)
+def long_metadata(w: Writer, n: int) -> None:
+    with w.computation():
+        scopes = r"jit(f)/scan[name=\"a\"]/" * (n // 24)
+        w.series(10, lambda value, i: w.op("tanh", value, metadata=f'{{op_name="{scopes}{i}"}}'))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shape", choices=SHAPES)
+    parser.add_argument("n", type=int)
+    options = parser.parse_args()
+    print(f"HloModule {options.shape}", end="")  # A shape may add to the header.
+    SHAPES[options.shape].write(Writer(sys.stdout), options.n)
+
+
+if __name__ == "__main__":
+    main()
