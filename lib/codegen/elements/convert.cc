@@ -142,6 +142,10 @@ Scalar ConvertReal(const Scalar& scalar, ElementType type) {
 
 }  // namespace
 
+Value AsNarrowFloat(const Scalar& scalar) {
+  return Bitcast(scalar.value, scalar.type == ElementType::kF16 ? kHalf : kBfloat);
+}
+
 Value Widen(const Scalar& scalar) {
   if (BitWidth(scalar.type) >= 32) return scalar.value;
   if (scalar.value.constant()) {
@@ -151,7 +155,7 @@ Value Widen(const Scalar& scalar) {
     case ElementType::kBF16:
       return Bitcast(ZeroExtend(scalar.value, kI32) << 16, kF32);
     case ElementType::kF16:
-      return Cast("fpext", Bitcast(scalar.value, kHalf), kF32);
+      return Cast("fpext", AsNarrowFloat(scalar), kF32);
     default:
       return DecodeSmall(scalar.value, scalar.type);
   }

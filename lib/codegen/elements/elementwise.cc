@@ -258,6 +258,12 @@ Scalar ApplyBinary(Opcode opcode, const Scalar& a, const Scalar& b, ElementType 
   }
   if (!IsFloat(a.type)) return {type, IntegerBinary(opcode, a.value, b.value, type)};
   if (opcode == Opcode::kComplex) return FromComplex(Complex{Widen(a), Widen(b)}, type);
+  const bool is_exact_in_floats =
+      opcode == Opcode::kAdd || opcode == Opcode::kSubtract || opcode == Opcode::kMultiply;
+  if (is_exact_in_floats && BitWidth(type) == 16 && a.type == type && b.type == type) {
+    // The hardware's own op rounds as the detour through a float would, and needs no conversion.
+    return {type, Bitcast(FloatBinary(opcode, AsNarrowFloat(a), AsNarrowFloat(b)), kI16)};
+  }
   return FromFloat(FloatBinary(opcode, Widen(a), Widen(b)), type);
 }
 

@@ -47,6 +47,8 @@ Scalar FromBits(ElementType type, Value bits);
 Scalar Select(Value condition, const Scalar& if_true, const Scalar& if_false);
 Scalars Select(Value condition, const Scalars& if_true, const Scalars& if_false);
 
+// An f16 or a bf16 as LLVM's half or bfloat.
+Value AsNarrowFloat(const Scalar& scalar);
 // The exact value of a float, as a float or a double.
 Value Widen(const Scalar& scalar);
 // Rounds a float or a double once, as EncodeFloat does.

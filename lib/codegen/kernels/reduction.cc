@@ -22,9 +22,9 @@ namespace {
 constexpr int64_t kMaxUnsharedTerms = 16;
 constexpr int64_t kRowThreads = 128;
 constexpr int64_t kMaxRowTeam = 512;
+// A row that is read several times gets a whole multiprocessor, so that it stays in the cache.
+constexpr int64_t kMaxRereadingTeam = 1024;
 constexpr int64_t kColumnThreads = 256;
-// Steps of a thread over its terms. This few are unrolled, so that passes share their values.
-constexpr int64_t kUnrolledSteps = 2;
 // A split is worth its second launch only if it leaves each thread this many steps.
 constexpr int64_t kLeastSplitSteps = 16;
 // Folds that feed each other cannot be split, and are better apart if they need this many splits.
@@ -41,6 +41,8 @@ struct Geometry {
   int64_t team = 1;   // Threads. It is at most the steps, so each has a term to start from.
   int64_t teams = 1;  // Per block.
   int64_t splits = 1;
+  // Of a thread, in straight-line code. If that is all of them, passes share their values.
+  int64_t steps_at_once = 1;
 
   int64_t element_width() const { return is_row ? 1 : width; }
   int64_t term_width() const { return is_row ? width : 1; }
@@ -50,12 +52,20 @@ struct Geometry {
   int64_t blocks() const { return CeilDivide(groups(), teams) * splits; }
 };
 
-Geometry ChooseGeometry(int64_t elements, int64_t terms, bool is_row, int64_t width) {
-  Geometry geometry = {elements, terms, is_row, width};
+// Sets the numbers of threads.
+Geometry ChooseTeams(Geometry geometry, bool rereads) {
+  const int64_t elements = geometry.elements;
   const int64_t most = PowerOfTwoAtMost(geometry.steps());
-  if (is_row) {
-    geometry.team = std::min(
-        {most, kMaxRowTeam, PowerOfTwoAtLeast(CeilDivide(geometry.steps(), kUnrolledSteps))});
+  if (geometry.is_row) {
+    // Fewer threads have less to combine, as long as they fill the device.
+    const int64_t share = std::clamp<int64_t>(
+        SaturatingProduct(elements, geometry.steps()) / (2 * kThreadsToFillDevice), 2,
+        std::max<int64_t>(geometry.steps_at_once, 2));
+    const int64_t wanted = PowerOfTwoAtLeast(CeilDivide(geometry.steps(), share));
+    geometry.team = std::min({most, rereads ? kMaxRereadingTeam : kMaxRowTeam, wanted});
+    if (geometry.team >= std::min(wanted, most)) {
+      geometry.steps_at_once = CeilDivide(geometry.steps(), geometry.team);
+    }
     geometry.teams = std::min(kRowThreads / geometry.team, PowerOfTwoAtLeast(elements));
   } else {
     const int64_t teams = std::min(kWarpSize, PowerOfTwoAtLeast(geometry.groups()));
@@ -112,6 +122,8 @@ struct Job {
   // For each accumulator of the folds: partial totals to fold instead of the terms, or to write.
   std::vector<Buffer> partials_in;
   std::vector<Buffer> partials_out;
+
+  bool rereads() const { return levels.size() > 1 || full_needs_last_level; }
 };
 
 class FoldKernel {
@@ -149,13 +161,16 @@ class FoldKernel {
       Provide(folds, totals);
     }
     if (job_.full_needs_last_level) Sweep({}, /*writes_full=*/true);
-    Write(job_.reduced, lead_.shape(), places_, IsBelow(member_, 1));
+    builder_.BeginIf(is_real_ & IsBelow(member_, 1));
+    Store(job_.reduced, Compute(job_.reduced, lead_.shape(), places_));
+    builder_.EndIf();
   }
 
  private:
   using Folds = std::span<const Node* const>;
   // For each fold, the accumulators of each element of the thread.
   using Totals = std::vector<Scalars>;
+  using Elements = std::vector<std::vector<Placed>>;  // For each output.
 
   const Node& FoldOf(Folds folds, size_t total) const { return *folds[total / places_.size()]; }
 
@@ -168,7 +183,7 @@ class FoldKernel {
   }
 
   // The totals of one step's terms alone.
-  Totals Step(Folds folds, Index step, Value is_present, bool writes_full) {
+  Totals ReadStep(Folds folds, Index step) {
     Totals totals;
     size_t first_partial = 0;
     for (const Node* fold : folds) {
@@ -182,15 +197,45 @@ class FoldKernel {
       }
       first_partial += fold->shapes.size();
     }
-    if (writes_full && !job_.full.empty()) {
-      std::vector<Coordinates> places;
-      for (const Coordinates& at : places_) {
-        for (int64_t lane = 0; lane < geometry_.term_width(); ++lane) {
-          const Index term = step * geometry_.term_width() + lane;
-          places.push_back(ReducedPlace(lead_, at, TermSpace(lead_).Delinearize(term)));
-        }
+    return totals;
+  }
+
+  std::vector<Coordinates> OperandPlaces(Index step) const {
+    std::vector<Coordinates> places;
+    for (const Coordinates& at : places_) {
+      for (int64_t lane = 0; lane < geometry_.term_width(); ++lane) {
+        const Index term = step * geometry_.term_width() + lane;
+        places.push_back(ReducedPlace(lead_, at, TermSpace(lead_).Delinearize(term)));
       }
-      Write(job_.full, lead_.operand_shape(0), places, is_present);
+    }
+    return places;
+  }
+
+  // The totals of `count` of the thread's steps, which mean nothing if the first is past the end.
+  // All the loads come before any store, so that they wait together.
+  Totals TakeSteps(Folds folds, Index first, int64_t count, bool writes_full) {
+    Totals totals;
+    std::vector<std::pair<Value, Elements>> stores;
+    for (int64_t i = 0; i < count; ++i) {
+      const Value is_present = IsBelow(first + i * stride(), geometry_.steps());
+      const Index step = Confine(first + i * stride(), {0, geometry_.steps() - 1});
+      const Totals next = ReadStep(folds, step);
+      totals = i == 0 ? next : JoinIf(is_present, folds, totals, next);
+      if (!writes_full || job_.full.empty()) continue;
+      stores.emplace_back(is_present,
+                          Compute(job_.full, lead_.operand_shape(0), OperandPlaces(step)));
+    }
+    for (const auto& [is_present, elements] : stores) {
+      builder_.BeginIf(is_real_ & is_present);
+      Store(job_.full, elements);
+      builder_.EndIf();
+    }
+    return totals;
+  }
+
+  Totals JoinIf(Value condition, Folds folds, Totals totals, const Totals& next) {
+    for (size_t i = 0; i < totals.size(); ++i) {
+      totals[i] = Select(condition, Join(FoldOf(folds, i), totals[i], next[i]), totals[i]);
     }
     return totals;
   }
@@ -211,36 +256,28 @@ class FoldKernel {
   // Goes over the thread's terms. The init value need not be an identity, so totals start from a
   // term.
   Totals Sweep(Folds folds, bool writes_full) {
-    const int64_t stride = geometry_.team * geometry_.splits;
     const Index first = split_ * geometry_.team + member_;
-    if (geometry_.steps() > kUnrolledSteps * stride)
-      return SweepInLoop(folds, first, stride, writes_full);
-    Totals totals = Step(folds, first, builder_.Bool(true), writes_full);
-    for (int64_t skipped = stride; skipped < geometry_.steps(); skipped += stride) {
-      const Value is_present = IsBelow(first + skipped, geometry_.steps());
-      const Totals next = Step(folds, Confine(first + skipped, {0, geometry_.steps() - 1}),
-                               is_present, writes_full);
-      for (size_t i = 0; i < totals.size(); ++i) {
-        totals[i] = Select(is_present, Join(FoldOf(folds, i), totals[i], next[i]), totals[i]);
-      }
-    }
-    return totals;
-  }
-
-  Totals SweepInLoop(Folds folds, Index first, int64_t stride, bool writes_full) {
+    const int64_t steps = CeilDivide(geometry_.steps(), stride());
+    const int64_t trips = CeilDivide(steps, geometry_.steps_at_once);
+    const int64_t count = CeilDivide(steps, trips);
+    if (trips == 1) return TakeSteps(folds, first, count, writes_full);
     Totals totals;
     for (const Node* fold : folds)
       totals.insert(totals.end(), places_.size(), Seed(emitter_, *fold).Run());
-    CountedLoop loop(first, geometry_.steps(), stride, FlattenAll(totals));
+    CountedLoop loop(emitter_.indexer().Constant(0), trips, 1, FlattenAll(totals));
     Assign(totals, loop.state());
-    const Totals next = Step(folds, loop.counter(), builder_.Bool(true), writes_full);
-    const Value is_first = IsBelow(loop.counter(), stride);
+    const Index step = first + loop.counter() * (count * stride());
+    const Totals next = TakeSteps(folds, step, count, writes_full);
+    totals = JoinIf(IsBelow(step, geometry_.steps()), folds, totals, next);
     for (size_t i = 0; i < totals.size(); ++i) {
-      totals[i] = Select(is_first, next[i], Join(FoldOf(folds, i), totals[i], next[i]));
+      totals[i] = Select(IsBelow(loop.counter(), 1), next[i], totals[i]);
     }
     Assign(totals, loop.End(FlattenAll(totals)));
     return totals;
   }
+
+  // The distance between a thread's steps.
+  int64_t stride() const { return geometry_.team * geometry_.splits; }
 
   static Values FlattenAll(const Totals& totals) {
     Values values;
@@ -331,10 +368,9 @@ class FoldKernel {
   }
 
   // `places` are coordinates in `origin`.
-  void Write(std::span<const Output> outputs, Shape origin, std::span<const Coordinates> places,
-             Value condition) {
-    builder_.BeginIf(is_real_ & condition);
-    std::vector<std::vector<Placed>> elements;
+  Elements Compute(std::span<const Output> outputs, Shape origin,
+                   std::span<const Coordinates> places) {
+    Elements elements;
     for (const auto& [target, path, is_traced] : outputs) {
       std::vector<Placed>& lanes = elements.emplace_back();
       for (Coordinates at : places) {
@@ -347,9 +383,12 @@ class FoldKernel {
             {emitter_.OffsetOf(target.buffer, at), emitter_.Read(target.array, at).Run()});
       }
     }
+    return elements;
+  }
+
+  void Store(std::span<const Output> outputs, const Elements& elements) {
     for (size_t i = 0; i < outputs.size(); ++i)
       emitter_.Store(outputs[i].target.buffer, elements[i]);
-    builder_.EndIf();
   }
 
   Emitter& emitter_;
@@ -396,19 +435,24 @@ Job PlanJob(const Context& context, std::span<const Node* const> folds,
   return job;
 }
 
-int64_t ChooseWidth(const Sequence& sequence, std::span<const Node* const> folds, const Job& job) {
+Geometry ChooseGeometry(const Sequence& sequence, std::span<const Node* const> folds,
+                        const Job& job, bool fits_vectors) {
   const Node& lead = *folds[0];
   Arrays roots;
   for (const Node* fold : folds) roots.append_range(fold->operands);
   for (const Output& output : job.full) roots.push_back(output.target.array);
-  const Space run = TermsAreContiguous(lead) ? TermSpace(lead) : ResultSpace(lead);
-  if (run.MinorDimension() < 0) return 1;
-  const int64_t count = SaturatingProduct(lead.shape().element_count(), TermSpace(lead).size());
-  const int64_t width =
-      sequence.VectorWidth(roots, std::min(count, std::max(roots[0].size(), roots[1].size())),
-                           run.sizes()[run.MinorDimension()]);
+  Geometry geometry = {lead.shape().element_count(), TermSpace(lead).size(),
+                       TermsAreContiguous(lead)};
+  const int64_t count = std::min(SaturatingProduct(geometry.elements, geometry.terms),
+                                 std::max(roots[0].size(), roots[1].size()));
+  const Space run = geometry.is_row ? TermSpace(lead) : ResultSpace(lead);
+  if (fits_vectors && run.MinorDimension() >= 0) {
+    geometry.width = sequence.VectorWidth(roots, count, run.sizes()[run.MinorDimension()]);
+  }
   // Each element of a column kernel has its own accumulators and shared memory.
-  return TermsAreContiguous(lead) ? width : std::min<int64_t>(width, 4);
+  if (!geometry.is_row) geometry.width = std::min<int64_t>(geometry.width, 4);
+  geometry.steps_at_once = sequence.VectorsAtOnce(roots, count, geometry.width);
+  return ChooseTeams(geometry, job.rereads());
 }
 
 int64_t AccumulatorBytes(Context& context, std::span<const Node* const> folds, Scalars& seeds) {
@@ -449,10 +493,8 @@ bool TryEmitSharedFolds(Sequence& sequence, std::span<const Node* const> folds,
   const int64_t bytes = AccumulatorBytes(sequence.context(), folds, seeds);
   const bool fits_vectors = bytes * 4 * kColumnThreads <= kMaxSharedBytes;
   if (folds.size() > 1 && bytes * kColumnThreads > kMaxSharedBytes) return false;
-  geometry =
-      ChooseGeometry(lead.shape().element_count(), TermSpace(lead).size(), TermsAreContiguous(lead),
-                     fits_vectors ? ChooseWidth(sequence, folds, job) : 1);
-  if (job.levels.size() > 1 || job.full_needs_last_level) {
+  geometry = ChooseGeometry(sequence, folds, job, fits_vectors);
+  if (job.rereads()) {
     if (geometry.splits > kMaxForgoneSplits) return false;
     geometry.splits = 1;
   }
@@ -464,7 +506,11 @@ bool TryEmitSharedFolds(Sequence& sequence, std::span<const Node* const> folds,
     return !emitter.has_missed();
   }
   Job finish = {.levels = job.levels, .reduced = job.reduced};
-  finish.geometry = ChooseGeometry(geometry.elements, geometry.splits, geometry.is_row, 1);
+  finish.geometry = ChooseTeams({.elements = geometry.elements,
+                                 .terms = geometry.splits,
+                                 .is_row = geometry.is_row,
+                                 .steps_at_once = folds.size() > 2 ? 2 : 8},
+                                /*rereads=*/false);
   finish.geometry.splits = 1;
   for (const Scalar& seed : seeds) {
     job.partials_out.push_back(sequence.AddScratch(seed.type, geometry.elements * geometry.splits));

@@ -1,6 +1,7 @@
 #include "lib/codegen/kernels/sequence.h"
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 
 #include "hlo/support/error.h"
@@ -19,10 +20,15 @@ constexpr int64_t kMaxBlocks = INT32_MAX;
 constexpr int64_t kMaxParameters = 32764 / 8;
 
 constexpr int64_t kMaxVectorWidth = 8;
-// Past this much code per thread, arithmetic hides what narrower accesses lose.
-constexpr int64_t kMaxVectorCode = 256;
+constexpr int64_t kMaxVectorsAtOnce = 8;
+// With half of its threads resident, an H100 needs about this much from each to saturate memory.
+constexpr int64_t kBytesAtOnce = 64;
 // Fewer threads than this are too few to give any of them more than one element.
 constexpr int64_t kLeastVectorThreads = 4096;
+
+// The instructions that a thread may spend on several elements. Longer code takes longer to
+// compile, which only a large array repays.
+int64_t CodeBudget(int64_t count) { return count >= 8 * kThreadsToFillDevice ? 1024 : 256; }
 
 int64_t CodeSizeOf(const Node& node) {
   int64_t size = 1;
@@ -111,19 +117,37 @@ int64_t Sequence::CodeSize(std::span<const Array> roots) const {
   return size;
 }
 
-int64_t Sequence::VectorWidth(std::span<const Array> roots, int64_t count, int64_t run) const {
-  // The widest array that moves in bulk gets 16 bytes per thread, so every access is coalesced.
-  int64_t widest = 0;
+std::vector<int64_t> Sequence::BulkWidths(std::span<const Array> roots, int64_t count) const {
+  std::vector<int64_t> widths;
+  absl::flat_hash_set<std::pair<const Node*, int64_t>> seen;
   auto consider = [&](Array array) {
-    if (context_.FindStored(array) && array.size() >= count) {
-      widest = std::max<int64_t>(widest, ByteWidth(array.type()));
+    if (context_.FindStored(array) && array.size() >= count &&
+        seen.emplace(array.node, array.leaf).second) {
+      widths.push_back(ByteWidth(array.type()));
     }
   };
   std::ranges::for_each(roots, consider);
   for (const Node* node : context_.Region(roots)) std::ranges::for_each(node->operands, consider);
+  return widths;
+}
+
+int64_t Sequence::VectorsAtOnce(std::span<const Array> roots, int64_t count, int64_t width) const {
+  const int64_t bytes = width * std::ranges::fold_left(BulkWidths(roots, count), 0, std::plus());
+  const int64_t code = width * CodeSize(roots);
+  int64_t vectors = 1;
+  while (vectors < kMaxVectorsAtOnce && vectors * bytes < kBytesAtOnce &&
+         2 * vectors * code <= CodeBudget(count)) {
+    vectors *= 2;
+  }
+  return vectors;
+}
+
+int64_t Sequence::VectorWidth(std::span<const Array> roots, int64_t count, int64_t run) const {
+  // The widest array that moves in bulk gets 16 bytes per thread, so every access is coalesced.
+  const int64_t widest = std::ranges::fold_left(BulkWidths(roots, count), int64_t{1}, std::ranges::max);
   const int64_t code = CodeSize(roots);
-  int64_t width = std::min(kMaxVectorWidth, kVectorBytes / std::max<int64_t>(widest, 1));
-  while (width > 1 && (run % width != 0 || code * width > kMaxVectorCode ||
+  int64_t width = std::min(kMaxVectorWidth, kVectorBytes / widest);
+  while (width > 1 && (run % width != 0 || code * width > CodeBudget(count) ||
                        count / width < kLeastVectorThreads)) {
     width /= 2;
   }

@@ -52,10 +52,15 @@ class Sequence {
   // How many neighbouring elements a thread should take, of `count` that compute `roots`. It
   // divides `run`, and is small for long code and for few elements.
   int64_t VectorWidth(std::span<const Array> roots, int64_t count, int64_t run) const;
+  // How many vectors of that width a thread should load before it waits for any: a power of two.
+  int64_t VectorsAtOnce(std::span<const Array> roots, int64_t count, int64_t width) const;
   // About how many machine instructions an element of `roots` takes.
   int64_t CodeSize(std::span<const Array> roots) const;
 
  private:
+  // The element sizes of the stored arrays of at least `count` elements that `roots` need.
+  std::vector<int64_t> BulkWidths(std::span<const Array> roots, int64_t count) const;
+
   const Instruction& instruction_;
   Context context_;
   std::vector<Step> steps_;

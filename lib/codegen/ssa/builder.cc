@@ -3,12 +3,18 @@
 #include <algorithm>
 #include <bit>
 #include <cassert>
+#include <iterator>
+#include <ranges>
 #include <utility>
 
 #include "hlo/support/format.h"
 
 namespace hlo::gpu::codegen {
 namespace {
+
+// What a thread may load ahead of its use.
+constexpr int64_t kRegisterBytes = 4;
+constexpr int64_t kMaxEarlyBytes = 48 * kRegisterBytes;
 
 // LLVM spells a float as the double of the same value, and converting would quieten a NaN.
 uint64_t AsDoubleBits(uint32_t bits) {
@@ -280,6 +286,36 @@ std::vector<bool> Builder::FindLive() const {
   return live;
 }
 
+// The live code, where each run of pure instructions starts with its loads. ptxas would not move
+// them past the branches inside a division or a function, so each would wait for memory alone.
+std::vector<uint32_t> Builder::Schedule(const std::vector<bool>& live) const {
+  std::vector<uint32_t> order;
+  std::vector<bool> is_early(entries_.size());
+  auto is_pure = [&](uint32_t id) {
+    return !entries_[id].has_effect && !entries_[id].text.starts_with("phi ");
+  };
+  std::ranges::copy_if(scopes_.front().code, std::back_inserter(order),
+                       [&](uint32_t id) { return live[id]; });
+  auto are_pure = [&](uint32_t a, uint32_t b) { return is_pure(a) && is_pure(b); };
+  for (const auto run : order | std::views::chunk_by(are_pure)) {
+    std::vector<uint32_t> pending;
+    for (int64_t bytes = 0; uint32_t id : run) {
+      if (!entries_[id].text.starts_with("load ")) continue;
+      bytes += std::max<int64_t>(entries_[id].type.bytes(), kRegisterBytes);
+      if (bytes <= kMaxEarlyBytes) pending.push_back(id);
+    }
+    while (!pending.empty()) {
+      const uint32_t id = pending.back();
+      pending.pop_back();
+      if (is_early[id] || !is_pure(id)) continue;
+      is_early[id] = true;
+      pending.append_range(entries_[id].operands);
+    }
+    std::ranges::stable_partition(run, [&](uint32_t id) { return is_early[id]; });
+  }
+  return order;
+}
+
 Kernel Builder::Finish(int64_t threads, std::vector<KernelArgument>& arguments) const {
   assert(scopes_.size() == 1);
   const std::vector<bool> live = FindLive();
@@ -301,8 +337,7 @@ Kernel Builder::Finish(int64_t threads, std::vector<KernelArgument>& arguments) 
   kernel.parameter_count = std::ssize(arguments);
   text += Format("define ptx_kernel void @#({}) nounwind \"nvvm.reqntid\"=\"{}\" {{\nentry:\n",
                  Join(signature), threads);
-  for (uint32_t id : scopes_.front().code) {
-    if (!live[id]) continue;
+  for (uint32_t id : Schedule(live)) {
     const Entry& entry = entries_[id];
     if (!entry.is_label) text += "  ";
     if (!entry.name.empty()) text.append(entry.name).append(" = ");

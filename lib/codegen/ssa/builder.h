@@ -31,7 +31,7 @@ struct Type {
   int bits = 0;
   int lanes = 1;
 
-  bool is_float() const { return kind == Kind::kFloat; }
+  bool is_float() const { return kind == Kind::kFloat || kind == Kind::kBfloat; }
   int64_t bytes() const { return (bits + 7) / 8 * lanes; }
   Type WithLanes(int count) const { return {kind, bits, count}; }
   bool operator==(const Type&) const = default;
@@ -171,6 +171,7 @@ class Builder {
   Values Export(const Values& values);
   void Jump(std::string text, std::initializer_list<Value> operands, std::string next_block);
   std::vector<bool> FindLive() const;
+  std::vector<uint32_t> Schedule(const std::vector<bool>& live) const;
 
   const KernelOptions& options_;
   std::deque<Entry> entries_;
