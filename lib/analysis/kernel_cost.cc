@@ -15,9 +15,10 @@ constexpr uint64_t kOnlyElement = 2;     // Of a scalar.
 
 constexpr int64_t kMaxIndicesPerOp = 64;
 // A 32-byte sector is fetched for a few bytes of it, but caches win part of that back.
-constexpr double kStridedReadFactor = 3;
-// Rows up to this length stay in registers or cache between the passes over them.
-constexpr double kMaxCachedRow = 16384;
+constexpr double kStridedReadFactor = 6;
+// A row of up to this many bytes stays in registers or cache between the passes over it.
+constexpr double kMaxCachedRowBytes = 208 * 1024;
+constexpr double kMaxRowInRegisters = 8192;
 constexpr double kWarpSize = 32;
 constexpr double kMaxBlockSize = 1024;
 constexpr double kElementsPerThread = 4;
@@ -309,7 +310,7 @@ class KernelModel::Estimator {
       for (const Access& access : of_sweep) count += access.count;
       double bytes = std::min(count, size) * ByteWidth(At(input).element_type());
       if (std::ranges::any_of(of_sweep, &Access::is_strided)) bytes *= kStridedReadFactor;
-      if (reductions_read_back_ > 0 && RowLength() > kMaxCachedRow) {
+      if (reductions_read_back_ > 0 && bytes / SizeOf(*reduction_) > kMaxCachedRowBytes) {
         bytes *= 1 + (reductions_read_back_ / 2);
       }
       cost_.bytes += bytes;
@@ -364,9 +365,9 @@ class KernelModel::Estimator {
     double threads = 0;
     for (const Sweep& sweep : sweeps_) threads += sweep.size;
     if (reductions_read_back_ > 0) {
-      // One block has each row to itself, and computes its elements again on the way back.
+      // One block has each row to itself. It computes those of a long one again on the way back.
       threads = SizeOf(*reduction_) * std::min(RowLength() / kElementsPerThread, kMaxBlockSize);
-      cost_.flops *= 2;
+      if (RowLength() > kMaxRowInRegisters) cost_.flops *= 1.3;
     }
     return device_.Seconds(cost_.bytes, cost_.flops, threads);
   }

@@ -23,7 +23,8 @@ constexpr std::string_view kExpand =
 
 constexpr std::string_view kLayOut = "flatten-call-graph,layout-assignment";
 constexpr std::string_view kCallLibraries = "gpu-libraries";
-constexpr std::string_view kFuse = "copy-loop-inputs,fusion,multi-output-fusion";
+// Library calls each ask for their own transposes, which are often the same.
+constexpr std::string_view kFuse = "cse,flatten-call-graph,copy-loop-inputs,fusion(multi-output=1)";
 constexpr std::string_view kBackend = "schedule,gpu-copy-insertion";
 
 }  // namespace

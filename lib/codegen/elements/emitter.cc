@@ -165,9 +165,8 @@ void Emitter::SetLine(const Node& node) {
 }
 
 Scalar Emitter::ReadStored(Array array, const Buffer& buffer, const Coordinates& at) {
-  for (const auto& [substituted, value] : substitutes_) {
-    if (substituted == array) return value;
-  }
+  const auto substitute = substitutes_.find({array.node, array.leaf});
+  if (substitute != substitutes_.end()) return substitute->second;
   const Index offset = OffsetOf(buffer, at);
   accesses_.push_back({array, offset});
   return Load(buffer, offset);

@@ -85,8 +85,10 @@ class Emitter {
   // provided sets has_missed.
   void Provide(const Node& node, const Coordinates& at, Scalars value);
   bool has_missed() const { return has_missed_; }
-  // Makes every read of a stored array give this value.
-  void Substitute(Array array, const Scalar& value) { substitutes_.emplace_back(array, value); }
+  // Makes each read of a stored array from now on give this value.
+  void Substitute(Array array, const Scalar& value) {
+    substitutes_[{array.node, array.leaf}] = value;
+  }
   const std::vector<Access>& accesses() const { return accesses_; }
 
   // Says that a thread works on this many neighbouring elements, so that loads and stores of them
@@ -126,7 +128,7 @@ class Emitter {
   absl::flat_hash_set<const Node*> provided_;
   absl::flat_hash_set<const Node*> computed_;
   absl::flat_hash_map<const Node*, Value> tables_;
-  std::vector<std::pair<Array, Scalar>> substitutes_;
+  absl::flat_hash_map<std::pair<const Node*, int64_t>, Scalar> substitutes_;
   std::vector<Access> accesses_;
   int64_t vector_width_ = 1;
   int64_t kernel_steps_ = 0;

@@ -1,6 +1,7 @@
 // The loop kernel: a thread computes a few neighbouring elements of each array of one size.
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <ranges>
 
 #include "lib/codegen/elements/movement.h"
@@ -37,6 +38,23 @@ Placed EmitElement(Emitter& emitter, const Write& write, Index position) {
   return {emitter.OffsetOf(write.buffer, at), element};
 }
 
+// Whether that many neighbours of the source make an aligned vector in the buffer.
+bool StoresVectors(const Write& write, int64_t width) {
+  const Shape box = write.source.shape();
+  const Shape whole = write.buffer.shape;
+  int64_t run = 1;
+  for (const int64_t dimension : whole.layout().minor_to_major) {
+    if (box.dimension(dimension) != whole.dimension(dimension)) {
+      const int64_t start = write.update ? 1 : write.start;
+      return run * std::gcd(std::gcd(box.dimension(dimension), whole.dimension(dimension)), start) %
+                 width ==
+             0;
+    }
+    run *= whole.dimension(dimension);
+  }
+  return true;
+}
+
 Piece PieceOf(const Sequence& sequence, const std::vector<Write>& writes) {
   const int64_t count = writes[0].source.size();
   Arrays sources;
@@ -46,12 +64,17 @@ Piece PieceOf(const Sequence& sequence, const std::vector<Write>& writes) {
     width = std::min(width, kVectorBytes / ByteWidth(write.buffer.shape.element_type()));
   }
   width = std::min(width, sequence.VectorWidth(sources, count, count));
-  return {count / width, [writes, width](Emitter& emitter, Index thread) {
-            emitter.set_vector_width(width);
+  // Stores of single elements coalesce only if neighbouring threads have neighbouring ones.
+  const bool is_vector =
+      std::ranges::all_of(writes, [&](const Write& write) { return StoresVectors(write, width); });
+  return {count / width, [=](Emitter& emitter, Index thread) {
+            emitter.set_vector_width(is_vector ? width : 1);
             std::vector<std::vector<Placed>> elements(writes.size());
             for (size_t i = 0; i < writes.size(); ++i) {
               for (int64_t lane = 0; lane < width; ++lane) {
-                elements[i].push_back(EmitElement(emitter, writes[i], thread * width + lane));
+                const Index position =
+                    is_vector ? thread * width + lane : thread + lane * (count / width);
+                elements[i].push_back(EmitElement(emitter, writes[i], position));
               }
             }
             for (size_t i = 0; i < writes.size(); ++i) emitter.Store(writes[i].buffer, elements[i]);

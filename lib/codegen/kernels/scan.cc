@@ -19,7 +19,7 @@ namespace {
 constexpr int64_t kLeastLength = 33;
 constexpr int64_t kScanThreads = 128;
 constexpr int64_t kMaxChunks = 256;
-constexpr int64_t kLeastStepsPerChunk = 32;
+constexpr int64_t kLeastElementsPerThread = 64;
 
 struct Direction {
   int64_t dimension = 0;
@@ -54,13 +54,13 @@ class ScanKernels {
                    .Subspace(OtherDimensions(node.shape().rank(), {direction_.dimension}))),
         uses_blocks_(PhysicalSpace(results[0].shape).MinorDimension() == direction_.dimension ||
                      lines_.size() < kWarpSize) {
-    if (uses_blocks_)
-      width_ = std::min<int64_t>(
-          4, sequence.VectorWidth(node.operands, node.shape().element_count(), length_));
+    const int64_t count = node.shape().element_count();
+    width_ = uses_blocks_ ? sequence.VectorWidth(node.operands, count, length_)
+                          : sequence.VectorsAtOnce(node.operands, count, 1);
     const int64_t team = uses_blocks_ ? kScanThreads : 1;
     const int64_t steps = CeilDivide(length_, team * width_);
     const int64_t wanted = std::min({kThreadsToFillDevice / SaturatingProduct(lines_.size(), team),
-                                     steps / kLeastStepsPerChunk, kMaxChunks});
+                                     steps * width_ / kLeastElementsPerThread, kMaxChunks});
     steps_per_chunk_ = CeilDivide(steps, std::max<int64_t>(wanted, 1));
     chunks_ = CeilDivide(steps, steps_per_chunk_);
   }
@@ -122,24 +122,39 @@ class ScanKernels {
     return Unflatten(seed, builder.EndIf(next, Flatten(seed)));
   }
 
-  // What is read past the end of a line only reaches results that are past the end too.
-  void Walk(Emitter& emitter, Index walk, Index thread, bool finds_totals) const {
-    const Index line = walk % lines_.size();
-    const Index chunk = walk / lines_.size();
-    const Scalars before =
-        finds_totals ? Seed(emitter, node_).Run() : CarryInto(emitter, line, chunk);
-    CountedLoop loop(emitter.indexer().Constant(0), steps_per_chunk_, 1, Flatten(before));
-    const Scalars carry = Unflatten(before, loop.state());
-    const Index first =
-        ((chunk * steps_per_chunk_ + loop.counter()) * (thread->range.high + 1) + thread) * width_;
-
-    std::vector<Scalars> running;
+  // For each lane in turn, the element of each operand.
+  Scalars ReadStep(Emitter& emitter, Index line, Index first) const {
+    Scalars elements;
     for (int64_t lane = 0; lane < width_; ++lane) {
-      Scalars elements;
       for (Array operand : std::span(node_.operands).first(results_.size())) {
         elements.push_back(emitter.Read(operand, Place(line, first + lane)).Run());
       }
-      elements = AsAccumulators(node_, std::move(elements));
+    }
+    return elements;
+  }
+
+  // What is read past the end of a line only reaches results that are past the end too. Each step
+  // reads for the next one, so that memory stays busy while the threads wait for each other.
+  void Walk(Emitter& emitter, Index walk, Index thread, bool finds_totals) const {
+    const Index line = walk % lines_.size();
+    const Index chunk = walk / lines_.size();
+    const int64_t stride = (thread->range.high + 1) * width_;
+    const Index start = chunk * (steps_per_chunk_ * stride) + thread * width_;
+    Scalars state = finds_totals ? Seed(emitter, node_).Run() : CarryInto(emitter, line, chunk);
+    state.append_range(ReadStep(emitter, line, start));
+    CountedLoop loop(emitter.indexer().Constant(0), steps_per_chunk_, 1, Flatten(state));
+    state = Unflatten(state, loop.state());
+    const Index first = start + loop.counter() * stride;
+    const Scalars ahead = ReadStep(emitter, line, first + stride);
+
+    auto part = [&](int64_t number) {
+      return Scalars(std::from_range,
+                     std::span(state).subspan(number * results_.size(), results_.size()));
+    };
+    const Scalars carry = part(0);
+    std::vector<Scalars> running;
+    for (int64_t lane = 0; lane < width_; ++lane) {
+      const Scalars elements = AsAccumulators(node_, part(1 + lane));
       running.push_back(lane == 0 ? elements : Join(emitter, running.back(), elements));
     }
     const auto [prefix, total] = uses_blocks_ ? ScanBlock(emitter, thread, carry, running.back())
@@ -147,8 +162,9 @@ class ScanKernels {
     if (!finds_totals) Write(emitter, line, first, prefix, running);
     const Value starts_total =
         finds_totals ? IsBelow(loop.counter(), 1) : emitter.builder().Bool(false);
-    const Scalars last = Unflatten(
-        before, loop.End(Flatten(Select(starts_total, total, Join(emitter, carry, total)))));
+    Scalars next = Select(starts_total, total, Join(emitter, carry, total));
+    next.append_range(ahead);
+    const Scalars last = Unflatten(state, loop.End(Flatten(next)));
     if (!finds_totals) return;
     emitter.builder().BeginIf(IsBelow(thread, 1));
     for (size_t i = 0; i < totals_.size(); ++i) emitter.Store(totals_[i], walk, last[i]);
@@ -187,16 +203,20 @@ class ScanKernels {
 
   void Write(Emitter& emitter, Index line, Index first, const Scalars& prefix,
              std::span<const Scalars> running) const {
-    emitter.builder().BeginIf(IsBelow(first, length_));
-    std::vector<std::vector<Placed>> elements(results_.size());
-    for (int64_t lane = 0; lane < width_; ++lane) {
-      const Scalars value = Join(emitter, prefix, running[lane]);
-      for (size_t i = 0; i < results_.size(); ++i) {
-        elements[i].push_back({emitter.OffsetOf(results_[i], Place(line, first + lane)), value[i]});
+    const int64_t together = length_ % width_ == 0 ? width_ : 1;
+    for (int64_t begin = 0; begin < width_; begin += together) {
+      emitter.builder().BeginIf(IsBelow(first + begin, length_));
+      std::vector<std::vector<Placed>> elements(results_.size());
+      for (int64_t lane = begin; lane < begin + together; ++lane) {
+        const Scalars value = Join(emitter, prefix, running[lane]);
+        const Coordinates place = Place(line, first + lane);
+        for (size_t i = 0; i < results_.size(); ++i) {
+          elements[i].push_back({emitter.OffsetOf(results_[i], place), value[i]});
+        }
       }
+      for (size_t i = 0; i < results_.size(); ++i) emitter.Store(results_[i], elements[i]);
+      emitter.builder().EndIf();
     }
-    for (size_t i = 0; i < results_.size(); ++i) emitter.Store(results_[i], elements[i]);
-    emitter.builder().EndIf();
   }
 
   Sequence& sequence_;
@@ -206,7 +226,7 @@ class ScanKernels {
   int64_t length_;
   Space lines_;
   bool uses_blocks_;
-  int64_t width_ = 1;
+  int64_t width_ = 1;  // The consecutive positions that a thread takes in one step.
   int64_t steps_per_chunk_ = 1;
   int64_t chunks_ = 1;
   std::vector<Buffer> totals_;  // Of each chunk but the last, for each line.

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <ranges>
 
 #include "lib/codegen/elements/movement.h"
 #include "lib/codegen/kernels/skeletons.h"
@@ -18,6 +19,8 @@ namespace {
 
 // Finding the last updates takes two more launches, which this many steps in order do not.
 constexpr int64_t kMaxOrderedOverwrites = 32;
+// The neighbouring threads whose atomics fill a sector.
+constexpr int64_t kLeastSpread = 16;
 
 // The op of a combiner that is nothing but a commutative and associative op of its two parameters.
 std::optional<Opcode> FreeOrderOp(const Computation& combiner) {
@@ -84,20 +87,26 @@ class ScatterKernels {
   void Run() {
     if (updates_shape_.element_count() == 0 || node_.shape().element_count() == 0) return;
     const int64_t rivals = LogicalSpace(updates_shape_).Subspace(rival_dimensions_).size();
-    if (attrs_.unique_indices || rivals == 1) return ForEachUpdate(&ScatterKernels::ApplyPlainly);
-    if (CanBeAtomic()) return ForEachUpdate(&ScatterKernels::ApplyAtomically);
+    if (attrs_.unique_indices || rivals == 1) {
+      return ForEachUpdate(&ScatterKernels::ApplyPlainly, Lanes::kAdjacent);
+    }
+    if (CanBeAtomic()) return ForEachUpdate(&ScatterKernels::ApplyAtomically, Lanes::kSpread);
     if (rivals > kMaxOrderedOverwrites && Overwrites()) return EmitLastWins(rivals);
     EmitInOrder();
   }
 
  private:
-  // One update, which is within the operand.
+  // One element of the updates, and its place within the operand.
   struct Update {
-    Emitter& emitter;
     Coordinates from;
     Coordinates to;
   };
-  using Action = void (ScatterKernels::*)(const Update&) const;
+  // Those of one thread, which all belong to one window.
+  using Updates = std::span<const Update>;
+  using Action = void (ScatterKernels::*)(Emitter&, Updates) const;
+  // Which elements of a window's row a thread takes. Atomics are scalar, so they coalesce only if
+  // neighbouring threads have neighbouring elements.
+  enum class Lanes : uint8_t { kAdjacent, kSpread };
 
   // The position among the scatter dimensions of a batching dimension of the indices.
   int64_t BatchPosition(int64_t i) const {
@@ -132,8 +141,8 @@ class ScatterKernels {
            std::ranges::equal(graph->outputs(), std::span(graph->inputs()).last(results_.size()));
   }
 
-  // Drops the update if any of its window is outside the operand.
-  void Visit(Emitter& emitter, const Coordinates& from, Action action) const {
+  // Where the element goes if its window is within the operand. If not, clears `is_within`.
+  Coordinates Destination(Emitter& emitter, const Coordinates& from, Value& is_within) const {
     Coordinates batch;
     for (int64_t dimension : scatter_dimensions_) batch.push_back(from[dimension]);
     Coordinates to(node_.shape().rank(), emitter.indexer().Constant(0));
@@ -145,7 +154,6 @@ class ScatterKernels {
     for (int64_t i = 0; i < attrs_.input_batching_dims.size(); ++i) {
       to[attrs_.input_batching_dims[i]] = batch[BatchPosition(i)];
     }
-    Value is_within = emitter.builder().Bool(true);
     for (int64_t i = 0; int64_t dimension : attrs_.scatter_dims_to_operand_dims) {
       const Scalar start =
           ReadIndexComponent(emitter, indices_, attrs_.index_vector_dim, batch, i++).Run();
@@ -154,20 +162,41 @@ class ScatterKernels {
       to[dimension] = to[dimension] + clamped.index;
       is_within = is_within & clamped.was_within;
     }
+    return to;
+  }
+
+  // Drops the elements if any of their window is outside the operand.
+  void Visit(Emitter& emitter, std::span<const Coordinates> lanes, Action action) const {
+    std::vector<Update> updates;
+    Value is_within;
+    for (const Coordinates& from : lanes) {
+      is_within = emitter.builder().Bool(true);
+      updates.push_back({from, Destination(emitter, from, is_within)});
+    }
     emitter.builder().BeginIf(is_within);
-    (this->*action)({emitter, from, to});
+    (this->*action)(emitter, updates);
     emitter.builder().EndIf();
   }
 
-  void ForEach(const Space& space, Action action) {
-    sequence_.Launch({space.size(), [&](Emitter& emitter, Index thread) {
-                        Visit(emitter, space.Delinearize(thread), action);
+  void ForEachUpdate(Action action, Lanes lanes) {
+    const Space space = PhysicalSpace(updates_shape_);
+    const int64_t minor = space.MinorDimension();
+    const int64_t row = attrs_.update_window_dims.contains(minor) ? space.sizes()[minor] : 1;
+    int64_t width = sequence_.VectorWidth(updates_, space.size(), row);
+    while (lanes == Lanes::kSpread && width > 1 && row / width < kLeastSpread) width /= 2;
+    const int64_t spread = lanes == Lanes::kSpread ? row / width : 1;
+    sequence_.Launch({space.size() / width, [&](Emitter& emitter, Index thread) {
+                        emitter.set_vector_width(spread == 1 ? width : 1);
+                        const Index first = thread / spread * (spread * width) + thread % spread;
+                        std::vector<Coordinates> places(width);
+                        for (int64_t lane = 0; lane < width; ++lane) {
+                          places[lane] = space.Delinearize(first + lane * spread);
+                        }
+                        Visit(emitter, places, action);
                       }});
   }
-  void ForEachUpdate(Action action) { ForEach(PhysicalSpace(updates_shape_), action); }
 
-  void ApplyPlainly(const Update& update) const {
-    Emitter& emitter = update.emitter;
+  Scalars Combined(Emitter& emitter, const Update& update) const {
     const bool overwrites = Overwrites();
     Scalars arguments;
     for (const Buffer& result : results_) {
@@ -180,17 +209,31 @@ class ScatterKernels {
       arguments.push_back(overwrites ? Zero(emitter.builder(), type) : FromMemory(type, parts));
     }
     for (Array array : updates_) arguments.push_back(emitter.Read(array, update.from).Run());
-    const Scalars combined = emitter.Apply(combiner_, arguments).Run();
-    for (size_t i = 0; i < results_.size(); ++i) {
-      emitter.Store(results_[i], emitter.OffsetOf(results_[i], update.to), combined[i]);
-    }
+    return emitter.Apply(combiner_, arguments).Run();
   }
 
-  void ApplyAtomically(const Update& update) const {
-    Emitter& emitter = update.emitter;
+  void ApplyPlainly(Emitter& emitter, Updates updates) const {
+    std::vector<std::vector<Placed>> elements(results_.size());
+    for (const Update& update : updates) {
+      for (size_t i = 0; const Scalar& value : Combined(emitter, update)) {
+        elements[i].push_back({emitter.OffsetOf(results_[i], update.to), value});
+        ++i;
+      }
+    }
+    for (size_t i = 0; i < results_.size(); ++i) emitter.Store(results_[i], elements[i]);
+  }
+
+  void ApplyAtomically(Emitter& emitter, Updates updates) const {
+    std::vector<Placed> elements;
+    for (const auto& [from, to] : updates) {
+      elements.push_back(
+          {emitter.OffsetOf(results_[0], to), emitter.Read(updates_[0], from).Run()});
+    }
+    for (const auto& [offset, element] : elements) CombineAtomically(emitter, offset, element);
+  }
+
+  void CombineAtomically(Emitter& emitter, Index offset, const Scalar& element) const {
     const Opcode op = combiner_.root()->opcode();
-    const Index offset = emitter.OffsetOf(results_[0], update.to);
-    const Scalar element = emitter.Read(updates_[0], update.from).Run();
     if (op == Opcode::kAdd && element.value.type().is_float()) {
       for (int part = 0; Value addend : Flatten({element})) {
         AddFloatAtomically(emitter.AddressOf(results_[0], offset, part++), addend);
@@ -198,6 +241,9 @@ class ScatterKernels {
       return;
     }
     const Value address = emitter.AddressOf(results_[0], offset);
+    if (op == Opcode::kAdd && IsFloat(element.type) && BitWidth(element.type) == 16) {
+      return AtomicUpdate("fadd", address, AsNarrowFloat(element));  // This one keeps denormals.
+    }
     if (const std::string_view atomic = IntegerAtomic(op, element.type); !atomic.empty()) {
       return AtomicUpdate(atomic, address, element.value);
     }
@@ -224,7 +270,7 @@ class ScatterKernels {
                         for (size_t i = 0; Index index : RivalSpace().Delinearize(loop.counter())) {
                           from[rival_dimensions_[i++]] = index;
                         }
-                        Visit(emitter, from, &ScatterKernels::ApplyPlainly);
+                        Visit(emitter, {&from, 1}, &ScatterKernels::ApplyPlainly);
                         loop.End();
                       }});
   }
@@ -244,8 +290,12 @@ class ScatterKernels {
                         emitter.Store(winners_, thread,
                                       Zero(emitter.builder(), winners_.shape.element_type()));
                       }});
-    ForEach(Space(sizes), &ScatterKernels::Compete);
-    ForEachUpdate(&ScatterKernels::ApplyIfWinner);
+    const Space competitors(sizes);
+    sequence_.Launch({competitors.size(), [&](Emitter& emitter, Index thread) {
+                        const Coordinates from = competitors.Delinearize(thread);
+                        Visit(emitter, {&from, 1}, &ScatterKernels::Compete);
+                      }});
+    ForEachUpdate(&ScatterKernels::ApplyWinners, Lanes::kAdjacent);
   }
 
   static Index Project(Emitter& emitter, const Space& space, std::span<const int64_t> dimensions,
@@ -255,25 +305,33 @@ class ScatterKernels {
     return space.Linearize(emitter.indexer(), part);
   }
 
-  Index WinnerSlot(const Update& update) const {
-    return Project(update.emitter, LogicalSpace(node_.shape()).Subspace(keyed_dimensions_),
+  Index WinnerSlot(Emitter& emitter, const Update& update) const {
+    return Project(emitter, LogicalSpace(node_.shape()).Subspace(keyed_dimensions_),
                    keyed_dimensions_, update.to);
   }
 
-  Value Rank(const Update& update) const {
-    return ZeroExtend(Emit(Project(update.emitter, RivalSpace(), rival_dimensions_, update.from)),
+  Value Rank(Emitter& emitter, const Update& update) const {
+    return ZeroExtend(Emit(Project(emitter, RivalSpace(), rival_dimensions_, update.from)),
                       RegisterType(winners_.shape.element_type()));
   }
 
-  void Compete(const Update& update) const {
-    AtomicUpdate("max", update.emitter.AddressOf(winners_, WinnerSlot(update)), Rank(update));
+  void Compete(Emitter& emitter, Updates updates) const {
+    for (const Update& update : updates) {
+      AtomicUpdate("max", emitter.AddressOf(winners_, WinnerSlot(emitter, update)),
+                   Rank(emitter, update));
+    }
   }
 
-  void ApplyIfWinner(const Update& update) const {
-    update.emitter.builder().BeginIf(
-        Equal(update.emitter.Load(winners_, WinnerSlot(update)).value, Rank(update)));
-    ApplyPlainly(update);
-    update.emitter.builder().EndIf();
+  void ApplyWinners(Emitter& emitter, Updates updates) const {
+    auto share_a_slot = [&](const Update& a, const Update& b) {
+      return WinnerSlot(emitter, a) == WinnerSlot(emitter, b);
+    };
+    for (const auto group : updates | std::views::chunk_by(share_a_slot)) {
+      const Scalar winner = emitter.Load(winners_, WinnerSlot(emitter, group.front()));
+      emitter.builder().BeginIf(Equal(winner.value, Rank(emitter, group.front())));
+      ApplyPlainly(emitter, group);
+      emitter.builder().EndIf();
+    }
   }
 
   Sequence& sequence_;

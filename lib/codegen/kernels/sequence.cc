@@ -48,8 +48,6 @@ int64_t CodeSizeOf(const Node& node) {
   return IsComplex(node.type()) || node.type() == ElementType::kF64 ? 4 * size : size;
 }
 
-Type SlotType(Value value) { return value.type().bits < 8 ? kI8 : value.type(); }
-
 Scalars MapValues(const Scalars& scalars, Value (*shuffle)(Value, int64_t), int64_t argument) {
   Values values = Flatten(scalars);
   for (Value& value : values) value = shuffle(value, argument);
@@ -162,9 +160,13 @@ Index BlockIndex(Emitter& emitter, int64_t blocks) {
   return emitter.indexer().Variable(BlockId(emitter.builder()), {0, blocks - 1});
 }
 
-SharedScalars::SharedScalars(Builder& builder, Scalars like, int64_t count)
-    : like_(std::move(like)) {
+SharedScalars::SharedScalars(Builder& builder, Scalars like, int64_t count, int least_bits)
+    : like_(std::move(like)), least_bits_(least_bits) {
   for (Value value : Flatten(like_)) arrays_.push_back(builder.SharedArray(SlotType(value), count));
+}
+
+Type SharedScalars::SlotType(Value value) const {
+  return value.type().bits < least_bits_ ? Type::Integer(least_bits_) : value.type();
 }
 
 Scalars SharedScalars::Load(Index slot) const {

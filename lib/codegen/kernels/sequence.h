@@ -73,13 +73,16 @@ Index BlockIndex(Emitter& emitter, int64_t blocks);
 // Slots in shared memory that each hold scalars of some types.
 class SharedScalars {
  public:
-  SharedScalars(Builder& builder, Scalars like, int64_t count);
+  SharedScalars(Builder& builder, Scalars like, int64_t count, int least_bits = 8);
 
   Scalars Load(Index slot) const;
   void Store(Index slot, const Scalars& scalars) const;
 
  private:
+  Type SlotType(Value value) const;
+
   Scalars like_;
+  int least_bits_;
   Values arrays_;  // One per value of Flatten(like_).
 };
 

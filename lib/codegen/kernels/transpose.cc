@@ -5,8 +5,10 @@
 // planes of `extent` rows by `inner` columns. A block reads a tile of that input down the columns,
 // and computes the tile of the results along the rows.
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <optional>
+#include <ranges>
 
 #include "lib/codegen/kernels/skeletons.h"
 #include "lib/codegen/ssa/arithmetic.h"
@@ -15,10 +17,10 @@
 namespace hlo::gpu::codegen {
 namespace {
 
-constexpr int64_t kTile = kWarpSize;
-constexpr int64_t kTileThreads = 128;
-// One more than a row, so that a column lies in different banks.
-constexpr int64_t kTilePitch = kTile + 1;
+// A side of a tile is a warp long, or twice that in a large array.
+constexpr int64_t kLeastElementsForLongSides = 1 << 20;
+// Narrower slots would share banks.
+constexpr int kLeastSlotBits = 32;
 // With a shorter side, the direct accesses of a warp already share their sectors.
 constexpr int64_t kLeastSide = 8;
 constexpr int64_t kLeastElements = 1024;
@@ -40,7 +42,11 @@ struct Tiling {
   int64_t inner = 0;
   int64_t extent = 0;
   std::vector<StagedInput> inputs;
+  int64_t slot_bytes = 0;
 };
+
+// One more than a row is long, so that a column lies in different banks.
+int64_t Pitch(int64_t columns) { return columns + 1; }
 
 bool MayTranspose(const Context& context, std::span<const Target> targets) {
   auto is_stored_oddly = [&](Array array) {
@@ -87,7 +93,6 @@ Tiling FindTiling(Context& context, std::span<const Target> targets) {
   for (const auto& [array, offset] : probe.accesses())
     offsets[{array.node, array.leaf}].push_back(offset);
   Tiling tiling;
-  int64_t shared_bytes = 0;
   for (const Access& access : probe.accesses()) {
     // An input is replaced as a whole, so it must be read at only one place.
     const std::vector<Index> all =
@@ -100,17 +105,17 @@ Tiling FindTiling(Context& context, std::span<const Target> targets) {
     if (fast == input->digits.end()) continue;
     const int64_t inner = fast->divisor;
     const int64_t extent = fast->modulus > 0 ? fast->modulus : count / inner;
-    const int64_t bytes = kTile * kTilePitch * ByteWidth(access.array.type());
+    const int64_t bytes = std::max<int64_t>(ByteWidth(access.array.type()), kLeastSlotBits / 8);
     // An input that is broadcast along the rows is read well as it is.
     const bool moves_along_rows = std::ranges::contains(input->digits, 1, &Digit::divisor);
     if (!moves_along_rows || std::min(inner, extent) < kLeastSide ||
-        count % (inner * extent) != 0 || shared_bytes + bytes > kMaxSharedBytes) {
+        count % (inner * extent) != 0 || (tiling.slot_bytes + bytes) * kWarpSize * Pitch(kWarpSize) > kMaxSharedBytes) {
       continue;
     }
     if (tiling.inputs.empty()) tiling = {inner, extent};
     if (inner != tiling.inner || extent != tiling.extent) continue;
     tiling.inputs.push_back(*input);
-    shared_bytes += bytes;
+    tiling.slot_bytes += bytes;
   }
   return tiling;
 }
@@ -124,6 +129,124 @@ Scalar LoadInput(Emitter& emitter, const StagedInput& input, Index position) {
   return emitter.Load(*emitter.context().FindStored(input.array), offset);
 }
 
+class TileKernel {
+ public:
+  TileKernel(Sequence& sequence, std::span<const Target> targets, const Tiling& tiling)
+      : sequence_(sequence),
+        emitter_(sequence.context()),
+        targets_(targets),
+        tiling_(tiling),
+        count_(targets[0].array.size()),
+        rows_(SideFor(tiling.extent)),
+        columns_(SideFor(tiling.inner)),
+        threads_(rows_ * columns_ > 2048 ? 256 : 128),
+        tiles_(std::array{count_ / (tiling.inner * tiling.extent), CeilDivide(tiling.extent, rows_),
+                          CeilDivide(tiling.inner, columns_)}),
+        tile_(tiles_.Delinearize(BlockIndex(emitter_, tiles_.size()))),
+        thread_(ThreadIndex(emitter_, threads_)) {}
+
+  void Run() {
+    Scalars like;
+    for (const StagedInput& input : tiling_.inputs) {
+      like.push_back(Zero(emitter_.builder(), input.array.type()));
+    }
+    const SharedScalars shared(emitter_.builder(), like, rows_ * Pitch(columns_), kLeastSlotBits);
+    Fill(shared);
+    Barrier(emitter_.builder());
+    Drain(shared);
+    sequence_.Launch(emitter_, tiles_.size(), threads_);
+  }
+
+ private:
+  // An element of the tile. One that is past an edge stands for a real one.
+  struct Cell {
+    Index position;
+    Index slot;
+    Value is_real;
+  };
+
+  int64_t SideFor(int64_t length) const {
+    constexpr int64_t kLong = 2 * kWarpSize;
+    const bool wastes_little = CeilDivide(length, kLong) * kLong * 8 <=
+                               CeilDivide(length, kWarpSize) * kWarpSize * 9;
+    return count_ >= kLeastElementsForLongSides && wastes_little &&
+                   tiling_.slot_bytes * kLong * Pitch(kLong) <= kMaxSharedBytes
+               ? kLong
+               : kWarpSize;
+  }
+
+  // In one step a warp covers `width` lines of 32 elements, and so each bank once per lane.
+  Cell CellAt(Index step, int64_t width, int64_t lane, bool lanes_go_down) const {
+    const int64_t pieces = (lanes_go_down ? rows_ : columns_) / kWarpSize;
+    const Index warp = step * (threads_ / kWarpSize) + thread_ / kWarpSize;
+    const Index first = thread_ % kWarpSize * width;
+    const Index along = warp % pieces * kWarpSize + first % kWarpSize + lane;
+    const Index across = warp / pieces * width + first / kWarpSize;
+    const Index tile_row = lanes_go_down ? along : across;
+    const Index tile_column = lanes_go_down ? across : along;
+    const Index row = tile_[1] * rows_ + tile_row;
+    const Index column = tile_[2] * columns_ + tile_column;
+    return {(tile_[0] * tiling_.extent + Confine(row, {0, tiling_.extent - 1})) * tiling_.inner +
+                Confine(column, {0, tiling_.inner - 1}),
+            tile_row * Pitch(columns_) + tile_column,
+            IsBelow(row, tiling_.extent) & IsBelow(column, tiling_.inner)};
+  }
+
+  int64_t StepsFor(int64_t width) const { return rows_ * columns_ / (threads_ * width); }
+
+  void Fill(const SharedScalars& shared) {
+    const Arrays inputs(std::from_range, std::views::transform(tiling_.inputs, &StagedInput::array));
+    const int64_t width = sequence_.VectorWidth(inputs, count_, tiling_.extent);
+    emitter_.set_vector_width(width);
+    std::vector<std::pair<Index, Scalars>> loaded;
+    for (int64_t i = 0; i < StepsFor(width) * width; ++i) {
+      const Cell cell = CellAt(emitter_.indexer().Constant(i / width), width, i % width,
+                               /*lanes_go_down=*/true);
+      Scalars& values = loaded.emplace_back(cell.slot, Scalars()).second;
+      for (const StagedInput& input : tiling_.inputs) {
+        values.push_back(LoadInput(emitter_, input, cell.position));
+      }
+    }
+    for (const auto& [slot, values] : loaded) shared.Store(slot, values);
+  }
+
+  void Drain(const SharedScalars& shared) {
+    const Arrays roots(std::from_range, std::views::transform(targets_, &Target::array));
+    const int64_t width = sequence_.VectorWidth(roots, count_, tiling_.inner);
+    emitter_.set_vector_width(width);
+    CountedLoop loop(emitter_.indexer().Constant(0), StepsFor(width), 1);
+    auto cell_at = [&](int64_t lane) {
+      return CellAt(loop.counter(), width, lane, /*lanes_go_down=*/false);
+    };
+    emitter_.builder().BeginIf(cell_at(0).is_real);
+    std::vector<std::vector<Placed>> elements(targets_.size());
+    for (int64_t lane = 0; lane < width; ++lane) {
+      const Cell cell = cell_at(lane);
+      for (size_t i = 0; const Scalar& value : shared.Load(cell.slot)) {
+        emitter_.Substitute(tiling_.inputs[i++].array, value);
+      }
+      for (size_t i = 0; const Scalar& value : ReadTargets(emitter_, targets_, cell.position)) {
+        elements[i++].push_back({cell.position, value});
+      }
+    }
+    for (size_t i = 0; i < targets_.size(); ++i) emitter_.Store(targets_[i].buffer, elements[i]);
+    emitter_.builder().EndIf();
+    loop.End();
+  }
+
+  Sequence& sequence_;
+  Emitter emitter_;
+  std::span<const Target> targets_;
+  const Tiling& tiling_;
+  int64_t count_;
+  int64_t rows_;  // Of a tile.
+  int64_t columns_;
+  int64_t threads_;
+  Space tiles_;
+  Coordinates tile_;
+  Index thread_;
+};
+
 }  // namespace
 
 bool TryEmitTranspose(Sequence& sequence, std::span<const Target> targets) {
@@ -131,49 +254,7 @@ bool TryEmitTranspose(Sequence& sequence, std::span<const Target> targets) {
   if (count < kLeastElements || !MayTranspose(sequence.context(), targets)) return false;
   const Tiling tiling = FindTiling(sequence.context(), targets);
   if (tiling.inputs.empty()) return false;
-
-  Emitter emitter(sequence.context());
-  Builder& builder = emitter.builder();
-  const int64_t tile_counts[] = {count / (tiling.inner * tiling.extent),
-                                 CeilDivide(tiling.extent, kTile), CeilDivide(tiling.inner, kTile)};
-  const Space tiles(tile_counts);
-  const Coordinates tile = tiles.Delinearize(BlockIndex(emitter, tiles.size()));
-  const Index thread = ThreadIndex(emitter, kTileThreads);
-  Scalars staged;
-  for (const StagedInput& input : tiling.inputs)
-    staged.push_back(Zero(builder, input.array.type()));
-  const SharedScalars shared(builder, staged, kTile * kTilePitch);
-
-  auto sweep = [&](bool lanes_go_down, absl::FunctionRef<void(Index position, Index slot)> visit) {
-    constexpr int64_t kWarps = kTileThreads / kWarpSize;
-    CountedLoop loop(emitter.indexer().Constant(0), kTile / kWarps, 1);
-    const Index step = loop.counter() * kWarps + thread / kWarpSize;
-    const Index tile_row = lanes_go_down ? thread % kWarpSize : step;
-    const Index tile_column = lanes_go_down ? step : thread % kWarpSize;
-    const Index row = tile[1] * kTile + tile_row;
-    const Index column = tile[2] * kTile + tile_column;
-    builder.BeginIf(IsBelow(row, tiling.extent) & IsBelow(column, tiling.inner));
-    visit((tile[0] * tiling.extent + Assume(row, {0, tiling.extent - 1})) * tiling.inner +
-              Assume(column, {0, tiling.inner - 1}),
-          tile_row * kTilePitch + tile_column);
-    builder.EndIf();
-    loop.End({}, lanes_go_down ? Unrolling::kAllowed : Unrolling::kNever);
-  };
-  sweep(/*lanes_go_down=*/true, [&](Index position, Index slot) {
-    for (size_t i = 0; i < staged.size(); ++i)
-      staged[i] = LoadInput(emitter, tiling.inputs[i], position);
-    shared.Store(slot, staged);
-  });
-  Barrier(builder);
-  sweep(/*lanes_go_down=*/false, [&](Index position, Index slot) {
-    staged = shared.Load(slot);
-    for (size_t i = 0; i < staged.size(); ++i)
-      emitter.Substitute(tiling.inputs[i].array, staged[i]);
-    const Scalars elements = ReadTargets(emitter, targets, position);
-    for (size_t i = 0; i < targets.size(); ++i)
-      emitter.Store(targets[i].buffer, position, elements[i]);
-  });
-  sequence.Launch(emitter, tiles.size(), kTileThreads);
+  TileKernel(sequence, targets, tiling).Run();
   return true;
 }
 

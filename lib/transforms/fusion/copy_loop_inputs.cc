@@ -1,5 +1,6 @@
 // Adds the copies that gpu-copy-insertion would be sure to add before a loop: of constants, and, in
 // slots that the loop overwrites, of the entry's parameters and of values that fill several slots.
+// Likewise for a value that the entry returns twice.
 // Made before fusion, they can share a kernel, and a copy of zeros reads nothing.
 //
 //   while(tuple(zero, zeros, zeros))    =>    while(tuple(copy(zero), copy(zeros), copy(zeros)))
@@ -39,6 +40,20 @@ void CopyInitialValues(const Instruction& loop, ValueTracer& tracer, Rewriter& r
   }
 }
 
+// Each result of the entry needs a buffer of its own.
+void CopyRepeatedResults(Instruction& root, Rewriter& rewriter) {
+  if (!root.Is(Opcode::kTuple) || root.has_uses() || root.sharding()) return;
+  Builder builder(&root);
+  absl::flat_hash_set<const Instruction*> taken;
+  for (int64_t index = 0; index < root.operand_count(); ++index) {
+    Instruction* value = root.operand(index);
+    if (!value->shape().is_array() || value->sharding() || taken.insert(value).second) continue;
+    root.SetOperand(index, builder.Add(Opcode::kCopy, value->shape(), {value}));
+    rewriter.Remark(root, "result {} is a copy of '{}'", index, value->name());
+    rewriter.Count("results copied");
+  }
+}
+
 }  // namespace
 
 absl::Status CopyInitialValuesOfLoops(Module& module, Rewriter& rewriter) {
@@ -49,6 +64,7 @@ absl::Status CopyInitialValuesOfLoops(Module& module, Rewriter& rewriter) {
       CopyInitialValues(*loop, tracer, rewriter);
     }
   }
+  CopyRepeatedResults(*module.entry()->root(), rewriter);
   return absl::OkStatus();
 }
 

@@ -134,7 +134,11 @@ class ProducerFuser {
 }  // namespace
 
 absl::Status FuseProducers(Module&, Rewriter& rewriter) {
-  FuseEachComputation(rewriter, [&](FusionGraph& graph) { ProducerFuser(graph, rewriter).Run(); });
+  const bool joins = rewriter.IntOption("multi-output") != 0;
+  FuseEachComputation(rewriter, [&](FusionGraph& graph) {
+    ProducerFuser(graph, rewriter).Run();
+    if (joins) PlanMultipleOutputs(graph, rewriter, /*horizontal=*/true);
+  });
   return absl::OkStatus();
 }
 

@@ -105,6 +105,9 @@ class FusionGraph {
   uint32_t mark_ = 0;
 };
 
+// The work of multi-output-fusion.
+void PlanMultipleOutputs(FusionGraph& graph, Rewriter& rewriter, bool horizontal);
+
 // Makes a fusion of each changed group, and erases what they replace.
 void BuildFusions(const FusionGraph& graph, Rewriter& rewriter);
 

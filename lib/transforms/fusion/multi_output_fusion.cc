@@ -165,10 +165,14 @@ class KernelJoiner {
 
 }  // namespace
 
+void PlanMultipleOutputs(FusionGraph& graph, Rewriter& rewriter, bool horizontal) {
+  KernelJoiner(graph, rewriter).Run(horizontal);
+}
+
 absl::Status FuseMultipleOutputs(Module&, Rewriter& rewriter) {
   const bool horizontal = rewriter.IntOption("horizontal") != 0;
   FuseEachComputation(rewriter,
-                      [&](FusionGraph& graph) { KernelJoiner(graph, rewriter).Run(horizontal); });
+                      [&](FusionGraph& graph) { PlanMultipleOutputs(graph, rewriter, horizontal); });
   return absl::OkStatus();
 }
 
