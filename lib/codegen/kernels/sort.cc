@@ -1,8 +1,12 @@
-// A stable sort. One kernel sorts tiles of each line in shared memory with a bitonic network, where
-// the original position breaks ties. Another then merges sorted runs pairwise, once per doubling.
+// A stable merge sort. One kernel sorts tiles of each line in shared memory. Another then merges
+// sorted runs pairwise, a tile of the output to a block, once per doubling.
+//
+// Only the operands that the comparator reads pass through shared memory. With them goes each
+// element's position in its line, from which the other operands are fetched at the end.
 #include <algorithm>
 #include <bit>
 
+#include "lib/codegen/kernels/merge.h"
 #include "lib/codegen/kernels/skeletons.h"
 #include "lib/codegen/ssa/arithmetic.h"
 #include "lib/codegen/ssa/machine.h"
@@ -10,11 +14,22 @@
 namespace hlo::gpu::codegen {
 namespace {
 
-// Two elements per thread.
-constexpr int64_t kMaxTile = 2048;
-constexpr int64_t kLeastBlockElements = 128;
-// The outputs that share one search for their place in two runs.
-constexpr int64_t kMergeChunk = 8;
+// A thread's share is odd, so that the threads of a warp start in different banks.
+constexpr int64_t kLongShare = 9;
+constexpr int64_t kShortShare = 3;
+constexpr int64_t kMaxBytesForLongShare = 16;
+constexpr int64_t kMaxUnrolledCode = 256;
+constexpr int64_t kMaxTeam = 512;
+constexpr int64_t kLeastThreads = 128;
+
+// Whether the comparator is a lone comparison of floats in which NaN is unordered.
+bool IgnoresNan(const Computation& comparator) {
+  const Instruction& root = *comparator.root();
+  return root.Is(Opcode::kCompare) && IsFloat(root.operand(0)->element_type()) &&
+         root.attrs<CompareAttrs>().ordering != Ordering::kTotalOrder &&
+         root.operand(0)->Is(Opcode::kParameter) && root.operand(1)->Is(Opcode::kParameter) &&
+         root.operand(0)->parameter_number() / 2 == root.operand(1)->parameter_number() / 2;
+}
 
 class SortKernels {
  public:
@@ -26,20 +41,16 @@ class SortKernels {
         dimension_(node.attrs<SortAttrs>().dimension),
         length_(node.shape().dimension(dimension_)),
         lines_(PhysicalSpace(node.shape())
-                   .Subspace(OtherDimensions(node.shape().rank(), {dimension_}))) {
-    int64_t slot_bytes = sizeof(int32_t);
+                   .Subspace(OtherDimensions(node.shape().rank(), {dimension_}))),
+        position_type_(length_ > INT32_MAX / 4 ? ElementType::kS64 : ElementType::kS32) {
     for (size_t i = 0; i < results.size(); ++i) {
       auto is_read = [&](size_t number) {
         return comparator_.parameter(number)->has_uses() ||
                comparator_.parameter(number)->is_root();
       };
-      if (!is_read(2 * i) && !is_read(2 * i + 1)) continue;
-      keys_.push_back(i);
-      slot_bytes += ByteWidth(node.operands[i].type());
+      (is_read(2 * i) || is_read(2 * i + 1) ? keys_ : others_).push_back(i);
     }
-    const int64_t fitting =
-        std::bit_floor<uint64_t>(std::max(kMaxSharedBytes / slot_bytes, kLeastBlockElements));
-    tile_ = std::clamp<int64_t>(std::bit_ceil<uint64_t>(length_), 2, std::min(kMaxTile, fitting));
+    ChooseTiles();
   }
 
   void Run() {
@@ -58,13 +69,78 @@ class SortKernels {
   }
 
  private:
+  // The tile of a team, and one of its threads.
+  struct Tile {
+    Index line;
+    Index start;  // In the line.
+    Value count;  // Of its elements, as an i32. A team past the last line has none.
+    Index first_slot;
+    Index member;
+  };
+  // Gives an element of an operand by its position in the tile's line.
+  using Reader = absl::FunctionRef<Scalar(size_t operand, Index position)>;
+
+  void ChooseTiles() {
+    int64_t slot_bytes = others_.empty() ? 0 : ByteWidth(position_type_);
+    for (size_t key : keys_) slot_bytes += ByteWidth(node_.operands[key].type());
+    int64_t bytes = 0;
+    for (Array operand : node_.operands) bytes += ByteWidth(operand.type());
+    Arrays fetched;
+    for (size_t other : others_) fetched.push_back(node_.operands[other]);
+    // With few elements, the time is that of one thread's steps.
+    const bool is_light = bytes <= kMaxBytesForLongShare &&
+                          sequence_.CodeSize(fetched) * kLongShare <= kMaxUnrolledCode;
+    const bool is_large =
+        length_ > kShortShare * kMaxTeam || node_.shape().element_count() > 8 * kThreadsToFillDevice;
+    share_ = is_light && is_large ? kLongShare : kShortShare;
+    const int64_t room = kMaxSharedBytes - 16 * (std::ssize(keys_) + 2);
+    if (slot_bytes * share_ * kWarpSize > room) share_ = 1;
+    const int64_t fitting =
+        std::bit_floor<uint64_t>(std::max(room / (slot_bytes * share_), kWarpSize));
+    team_ = std::min<int64_t>(std::bit_ceil<uint64_t>(CeilDivide(length_, share_)),
+                              std::min(kMaxTeam, fitting));
+    share_ = std::min(share_, CeilDivide(length_, team_) | 1);
+    tile_ = team_ * share_;
+    threads_ = tile_ < length_ ? team_ : std::max(team_, std::min(kLeastThreads, fitting));
+  }
+
+  int64_t tiles_per_line() const { return CeilDivide(length_, tile_); }
+  int64_t blocks() const { return CeilDivide(lines_.size() * tiles_per_line(), threads_ / team_); }
+
+  Tile FindTile(Emitter& emitter) const {
+    const Index thread = ThreadIndex(emitter, threads_);
+    const Index number = BlockIndex(emitter, blocks()) * (threads_ / team_) + thread / team_;
+    const Index line = number / tiles_per_line();
+    const Index start = number % tiles_per_line() * tile_;
+    const Value count = ZeroExtend(Min(Emit(start * -1 + length_), tile_), kI32);
+    return {Confine(line, {0, lines_.size() - 1}), start,
+            Select(IsBelow(line, lines_.size()), count, count.Like(0)), thread / team_ * tile_,
+            thread % team_};
+  }
+
   Coordinates Place(Index line, Index position) const {
     Coordinates place = lines_.Delinearize(line);
     place.insert(place.begin() + dimension_, position);
     return place;
   }
 
-  // Of keys; anything after them is ignored.
+  Value AsPosition(Value value) const { return ZeroExtend(value, RegisterType(position_type_)); }
+
+  // An entry holds the keys, and then the position if other operands need it.
+  Scalars ReadEntry(Reader read, Index position) const {
+    Scalars entry;
+    for (size_t key : keys_) entry.push_back(read(key, position));
+    if (!others_.empty()) entry.push_back({position_type_, AsPosition(Emit(position))});
+    return entry;
+  }
+
+  MergeSlots MakeSlots(Emitter& emitter) const {
+    auto zero = [&](size_t i, Index) { return Zero(emitter.builder(), node_.operands[i].type()); };
+    return MergeSlots(
+        emitter, ReadEntry(zero, emitter.indexer().Constant(0)), threads_, share_,
+        [this, &emitter](const Scalars& a, const Scalars& b) { return IsLess(emitter, a, b); });
+  }
+
   Value IsLess(Emitter& emitter, const Scalars& a, const Scalars& b) const {
     Scalars arguments;
     for (Array operand : node_.operands)
@@ -73,176 +149,115 @@ class SortKernels {
       arguments[2 * keys_[i]] = a[i];
       arguments[2 * keys_[i] + 1] = b[i];
     }
-    return emitter.Apply(comparator_, arguments).Run()[0].value;
+    const Value is_less = emitter.Apply(comparator_, arguments).Run()[0].value;
+    if (!IgnoresNan(comparator_)) return is_less;
+    // Merges lose elements unless the order is consistent, so NaN gets a place: the last.
+    return is_less | (IsNan(Widen(b[0])) & ~IsNan(Widen(a[0])));
   }
 
-  // A slot of a block's shared memory, and the element that it stands for.
-  struct Slot {
-    Index index;
-    Index line;
-    Index tile_start;
-    Index position;  // In the line.
-    Value is_real;
-  };
+  // `source` gives the position in the line of what a slot of the tile gets.
+  void Fill(Emitter& emitter, const MergeSlots& slots, const Tile& tile, Reader read,
+            absl::FunctionRef<Index(Index)> source, bool unrolls) const {
+    CountedLoop loop(emitter.indexer().Constant(0), unrolls ? 1 : share_, 1);
+    std::vector<std::pair<Index, Scalars>> entries;
+    for (int64_t i = 0; i < (unrolls ? share_ : 1); ++i) {
+      const Index slot = (loop.counter() + i) * team_ + tile.member;
+      entries.emplace_back(slot, ReadEntry(read, source(slot)));
+    }
+    for (const auto& [slot, entry] : entries) slots.shared().Store(tile.first_slot + slot, entry);
+    loop.End();
+    Barrier(emitter.builder());
+  }
 
-  Slot SlotAt(Index first_of_block, Index index) const {
-    const Index tile = (first_of_block + index) / tile_;
-    const int64_t tiles_per_line = CeilDivide(length_, tile_);
-    const Index line = tile / tiles_per_line;
-    const Index start = tile % tiles_per_line * tile_;
-    const Index position = start + index % tile_;
-    return {index, Assume(line, {0, lines_.size() - 1}), start, Assume(position, {0, length_ - 1}),
-            IsBelow(line, lines_.size()) & IsBelow(position, length_)};
+  void Drain(Emitter& emitter, const MergeSlots& slots, const Tile& tile, Reader read,
+             Buffers destinations) const {
+    std::vector<Scalars> elements(share_, Scalars(results_.size()));
+    for (int64_t i = 0; i < share_; ++i) {
+      const Scalars entry = slots.shared().Load(tile.first_slot + tile.member + i * team_);
+      for (size_t k = 0; k < keys_.size(); ++k) elements[i][keys_[k]] = entry[k];
+      for (size_t other : others_) {
+        elements[i][other] =
+            read(other, emitter.indexer().Variable(entry.back().value, {0, length_ - 1}));
+      }
+    }
+    // A result may be its operand, so the whole tile is read before any of it is written.
+    if (!others_.empty()) Barrier(emitter.builder());
+    for (int64_t i = 0; i < share_; ++i) {
+      const Index slot = tile.member + i * team_;
+      emitter.builder().BeginIf(Emit(slot) < tile.count);
+      const Coordinates at = Place(tile.line, Assume(tile.start + slot, {0, length_ - 1}));
+      for (size_t k = 0; k < destinations.size(); ++k) {
+        emitter.Store(destinations[k], emitter.OffsetOf(destinations[k], at), elements[i][k]);
+      }
+      emitter.builder().EndIf();
+    }
   }
 
   void EmitTileSort(Buffers destinations) {
-    const int64_t block_elements = std::max(tile_, kLeastBlockElements);
-    const int64_t threads = block_elements / 2;
-    const int64_t blocks =
-        CeilDivide(lines_.size() * CeilDivide(length_, tile_), block_elements / tile_);
     Emitter emitter(sequence_.context());
     Builder& builder = emitter.builder();
-    const Index thread = ThreadIndex(emitter, threads);
-    const Index first = BlockIndex(emitter, blocks) * block_elements;
-    const Slot slots[] = {SlotAt(first, thread), SlotAt(first, thread + threads)};
-
-    Scalars entry;  // The keys, then the original position in the tile.
-    for (size_t key : keys_) entry.push_back(Zero(builder, node_.operands[key].type()));
-    entry.push_back(Zero(builder, ElementType::kS32));
-    const SharedScalars shared(builder, entry, block_elements);
-    for (const Slot& slot : slots) {
-      builder.BeginIf(slot.is_real);
-      for (size_t i = 0; i < keys_.size(); ++i) {
-        entry[i] = emitter.Read(node_.operands[keys_[i]], Place(slot.line, slot.position)).Run();
-      }
-      entry.back().value = Emit(slot.index % tile_);
-      shared.Store(slot.index, entry);
-      builder.EndIf();
+    const Tile tile = FindTile(emitter);
+    const MergeSlots slots = MakeSlots(emitter);
+    auto read = [&](size_t i, Index position) {
+      return emitter.Read(node_.operands[i], Place(tile.line, position)).Run();
+    };
+    auto source = [&](Index slot) { return Confine(tile.start + slot, {0, length_ - 1}); };
+    Fill(emitter, slots, tile, read, source,
+         /*unrolls=*/sequence_.CodeSize(node_.operands) * share_ <= kMaxUnrolledCode);
+    const Value first = Emit(tile.first_slot);
+    const Value limit = first + tile.count;
+    slots.SortShares(limit);
+    if (team_ > 1) {
+      const Value members = builder.BeginLoop({builder.Integer(kI32, 1)})[0];  // Of a sorted run.
+      const Value begin = first + (Emit(tile.member) & -(members * 2)) * share_;
+      slots.Merge({Min(begin, limit), Min(begin + members * share_, limit),
+                   Min(begin + members * (2 * share_), limit)});
+      builder.EndLoop({members * 2}, members * 2 < team_);
     }
-    Barrier(builder);
-    EmitNetwork(emitter, shared, first, thread);
-
-    // A result may be its operand, so the whole tile is read before any of it is written.
-    const Scalars elements[] = {ReadSorted(emitter, shared, slots[0]),
-                                ReadSorted(emitter, shared, slots[1])};
-    if (keys_.size() < results_.size()) Barrier(builder);
-    for (int i : {0, 1}) {
-      builder.BeginIf(slots[i].is_real);
-      StoreAll(emitter, destinations, Place(slots[i].line, slots[i].position), elements[i]);
-      builder.EndIf();
-    }
-    sequence_.Launch(emitter, blocks, threads);
-  }
-
-  // Every comparison puts the lesser element first, so the slots past the end of a line need no
-  // values.
-  void EmitNetwork(Emitter& emitter, const SharedScalars& shared, Index first_of_block,
-                   Index thread) const {
-    Builder& builder = emitter.builder();
-    const Values state = builder.BeginLoop({builder.Integer(kI32, 1), builder.Integer(kI32, 1)});
-    const Value half_run = state[0];
-    const Value distance = state[1];
-    const Value low = Emit(thread) * 2 - (Emit(thread) & (distance - 1));
-    const Value high = low ^ Select(Equal(distance, half_run), distance * 2 - 1, distance);
-    const Range range = {0, 2 * thread->range.high + 1};
-    const Index low_slot = emitter.indexer().Variable(low, range);
-    const Index high_slot = emitter.indexer().Variable(high, range);
-    builder.BeginIf(SlotAt(first_of_block, high_slot).is_real);
-    const Scalars a = shared.Load(low_slot);
-    const Scalars b = shared.Load(high_slot);
-    const Value was_in_order = a.back().value < b.back().value;
-    const Value later_is_less =
-        IsLess(emitter, Select(was_in_order, b, a), Select(was_in_order, a, b));
-    builder.BeginIf(Equal(later_is_less, was_in_order));
-    shared.Store(low_slot, b);
-    shared.Store(high_slot, a);
-    builder.EndIf();
-    builder.EndIf();
-    Barrier(builder);
-    const Value run_is_done = Equal(distance, 1);
-    const Value next_half_run = Select(run_is_done, half_run * 2, half_run);
-    builder.EndLoop({next_half_run, Select(run_is_done, next_half_run, distance >> 1)},
-                    next_half_run < tile_);
-  }
-
-  Scalars ReadSorted(Emitter& emitter, const SharedScalars& shared, const Slot& slot) const {
-    emitter.builder().BeginIf(slot.is_real);
-    const Scalars entry = shared.Load(slot.index);
-    const Index origin =
-        slot.tile_start + emitter.indexer().Variable(entry.back().value, {0, tile_ - 1});
-    Scalars elements, zeros;
-    for (size_t i = 0, key = 0; i < results_.size(); ++i) {
-      const bool is_key = key < keys_.size() && keys_[key] == i;
-      elements.push_back(
-          is_key
-              ? entry[key++]
-              : emitter.Read(node_.operands[i], Place(slot.line, Assume(origin, {0, length_ - 1})))
-                    .Run());
-      zeros.push_back(Zero(emitter.builder(), elements.back().type));
-    }
-    return Unflatten(zeros, emitter.builder().EndIf(Flatten(elements), Flatten(zeros)));
-  }
-
-  static void StoreAll(Emitter& emitter, Buffers buffers, const Coordinates& at,
-                       const Scalars& elements) {
-    for (size_t i = 0; i < buffers.size(); ++i)
-      emitter.Store(buffers[i], emitter.OffsetOf(buffers[i], at), elements[i]);
+    Drain(emitter, slots, tile, read, destinations);
+    sequence_.Launch(emitter, blocks(), threads_);
   }
 
   // The length of the runs is an argument, so that one kernel serves every pass.
-  void EmitMerge(Buffers sources, Buffers destinations, int64_t run) {
-    const int64_t chunks = CeilDivide(length_, kMergeChunk);
-    sequence_.Launch({lines_.size() * chunks, [&](Emitter& emitter, Index thread) {
-                        const Value argument =
-                            emitter.builder().Parameter({KernelArgument::Kind::kInteger, run});
-                        MergeChunk(emitter, sources, destinations, thread / chunks,
-                                   thread % chunks * kMergeChunk,
-                                   ZeroExtend(argument, length_ > INT32_MAX / 4 ? kI64 : kI32));
-                      }});
-  }
-
-  void MergeChunk(Emitter& emitter, Buffers sources, Buffers destinations, Index line, Index first,
-                  Value run) const {
+  void EmitMerge(Buffers sources, Buffers destinations, int64_t run_length) {
+    Emitter emitter(sequence_.context());
     Builder& builder = emitter.builder();
-    auto place = [&](Value position) {
-      return Place(line, emitter.indexer().Variable(Min(position, length_ - 1), {0, length_ - 1}));
+    const Tile tile = FindTile(emitter);
+    const MergeSlots slots = MakeSlots(emitter);
+    auto read = [&](size_t i, Index position) {
+      return emitter.Load(sources[i], emitter.OffsetOf(sources[i], Place(tile.line, position)));
     };
-    auto load = [&](size_t i, Value position) {
-      return emitter.Load(sources[i], emitter.OffsetOf(sources[i], place(position)));
-    };
-    auto comes_first = [&](Value right, Value left) {
-      Scalars a, b;
-      for (size_t key : keys_) {
-        a.push_back(load(key, right));
-        b.push_back(load(key, left));
-      }
-      return IsLess(emitter, a, b);
-    };
-    const Value output = ZeroExtend(Emit(first), run.type());
-    const Value begin = output & -(run * 2);
-    const Value middle = Min(begin + run, length_);
-    const Value end = Min(middle + run, length_);
+    const Value run = AsPosition(builder.Parameter({KernelArgument::Kind::kInteger, run_length}));
+    const Value start = AsPosition(Emit(tile.start));
+    const Value begin = start - start % (run * 2);
+    const Runs runs = {begin, Min(begin + run, length_), Min(begin + run * 2, length_)};
 
-    // Bisects for the first element of the left run that is not among the outputs before the chunk.
-    const Values bounds =
-        builder.BeginLoop({Max(begin, output - (end - middle)), Min(output, middle)});
-    const Value is_open = bounds[0] < bounds[1];
-    const Value probe = (bounds[0] + bounds[1]) >> 1;
-    const Value is_later = comes_first(middle + output - probe - 1, probe);
-    const Value low = Select(is_open & ~is_later, probe + 1, bounds[0]);
-    const Value high = Select(is_open & is_later, probe, bounds[1]);
-    const Value split = builder.EndLoop({low, high}, low < high)[0];
+    // Two threads find where the tile starts and ends in the left run.
+    const Scalars like = {{position_type_, start}};
+    const SharedScalars splits(builder, like, 2);
+    builder.BeginIf(IsBelow(tile.member, 2));
+    const Index side = Assume(tile.member, {0, 1});
+    const Value output = start + AsPosition(Emit(side) * tile.count);
+    const Value split = FindSplit(runs, output, [&](Value right, Value left) {
+      return IsLess(emitter, ReadEntry(read, ClampedTo(emitter, right, length_)),
+                    ReadEntry(read, ClampedTo(emitter, left, length_)));
+    });
+    splits.Store(side, {{position_type_, split}});
+    builder.EndIf();
+    Barrier(builder);
 
-    const Values state = builder.BeginLoop({split, output});
-    const Value left = state[0];
-    const Value right = middle + state[1] - left;
-    const Value takes_right = (right < end) & ((left >= middle) | comes_first(right, left));
-    Scalars elements;
-    for (size_t i = 0; i < sources.size(); ++i)
-      elements.push_back(load(i, Select(takes_right, right, left)));
-    StoreAll(emitter, destinations, place(state[1]), elements);
-    builder.EndLoop({Select(takes_right, left, left + 1), state[1] + 1},
-                    state[1] + 1 < Min(output + kMergeChunk, length_));
+    const Value left = splits.Load(emitter.indexer().Constant(0))[0].value;
+    const Value left_end = splits.Load(emitter.indexer().Constant(1))[0].value;
+    const Value from_left = Min(Max(left_end - left, 0), AsPosition(tile.count));
+    const Value right = runs.middle + start - left;
+    auto source = [&](Index index) {
+      const Value slot = AsPosition(Emit(index));
+      return ClampedTo(emitter, Select(slot < from_left, left, right - from_left) + slot, length_);
+    };
+    Fill(emitter, slots, tile, read, source, /*unrolls=*/true);
+    slots.Merge({tile.count.Like(0), ZeroExtend(from_left, kI32), tile.count});
+    Drain(emitter, slots, tile, read, destinations);
+    sequence_.Launch(emitter, blocks(), threads_);
   }
 
   Sequence& sequence_;
@@ -252,8 +267,13 @@ class SortKernels {
   int64_t dimension_;
   int64_t length_;
   Space lines_;
-  std::vector<size_t> keys_;  // The operands that the comparator reads.
-  int64_t tile_ = 0;
+  ElementType position_type_;
+  std::vector<size_t> keys_;  // The operands that the comparator reads,
+  std::vector<size_t> others_;  // and the rest.
+  int64_t share_ = 0;  // The elements of a thread,
+  int64_t team_ = 0;   // the threads of a tile,
+  int64_t tile_ = 0;   // and its elements.
+  int64_t threads_ = 0;
 };
 
 }  // namespace
