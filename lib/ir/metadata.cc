@@ -69,7 +69,8 @@ void Take(std::string_view& text, std::vector<int64_t>& values) {
 Metadata Metadata::Encode(const MetadataFields& fields, Arena& arena) {
   std::string text;
   MetadataFields::ForEach(fields, [&]<typename T>(std::string_view name, const T& value) {
-    if (value != T()) text += Format("{}{}={}", text.empty() ? "" : " ", name, Spell(value));
+    if (value == T()) return;
+    text.append(text.empty() ? "" : " ").append(name).append("=").append(Spell(value));
   });
   return {arena.Copy(text), fields.stack_frame_id};
 }

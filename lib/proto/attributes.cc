@@ -4,6 +4,7 @@
 
 #include "hlo/support/limits.h"
 #include "lib/proto/fields.h"
+#include "lib/proto/wire.h"
 
 namespace hlo::proto {
 namespace {
@@ -486,32 +487,29 @@ void Map(Fields& f, CollectivePermuteAttrs& a, const Operation& op) {
 }
 
 // Those that any instruction may have are declared before the first attribute.
-void WarnOfUnusedFields(const Fields& fields, const Proto& proto, Conversion& conversion) {
+void WarnOfUnusedFields(const Fields& fields, std::string_view bytes, Opcode opcode) {
   static const int kFirstAttribute =
       Proto::descriptor()->FindFieldByNumber(Proto::kLiteralFieldNumber)->index();
-  std::vector<const FieldDescriptor*> present;
-  Proto::GetReflection()->ListFields(proto, &present);
-  for (const FieldDescriptor* field : present) {
-    if (field->index() < kFirstAttribute || fields.WasUsed(field)) continue;
-    if (field->message_type() && !field->is_repeated() &&
-        Proto::GetReflection()->GetMessage(proto, field).ByteSizeLong() == 0) {
-      continue;
-    }
-    conversion.Warn(
-        Format("{} has no use for '{}', which is dropped", proto.opcode(), field->name()));
-  }
+  ForEachWireField(bytes, [&](const WireField& wire) {
+    if (wire.integer == 0 && wire.bytes.empty()) return;
+    const FieldDescriptor* field = Proto::descriptor()->FindFieldByNumber(wire.number);
+    if (!field || field->index() < kFirstAttribute || fields.WasUsed(field)) return;
+    fields.conversion().Warn(
+        Format("{} has no use for '{}', which is dropped", opcode, field->name()));
+  });
 }
 
 }  // namespace
 
-const void* ReadAttributes(const Proto& proto, const Operation& operation, Conversion& conversion) {
+const void* ReadAttributes(const Proto& proto, std::string_view bytes, const Operation& operation,
+                           Conversion& conversion) {
   Fields fields(proto, conversion);
   const void* result = WithAttrsType(operation.opcode, [&]<typename Attrs>() -> const void* {
     Attrs attrs;
     Map(fields, attrs, operation);
     return std::is_empty_v<Attrs> ? nullptr : conversion.module->arena().New(attrs);
   });
-  if (!conversion.failed()) WarnOfUnusedFields(fields, proto, conversion);
+  if (!conversion.failed()) WarnOfUnusedFields(fields, bytes, operation.opcode);
   return result;
 }
 

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -17,12 +19,16 @@ namespace hlo::proto {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
+// That of protobuf's binary parser, and so of XLA.
+inline constexpr int kMaxMessageDepth = 100;
+
 // One reading or writing. The first error is kept, and functions then return harmless values, so
 // callers check failed() only before they rely on what they got.
 class Conversion {
  public:
   explicit Conversion(const ProtoOptions& options) : options_(options) {}
 
+  bool is_text() const { return options_.encoding == ProtoEncoding::kText; }
   bool failed() const { return !status_.ok(); }
   const absl::Status& status() const { return status_; }
 
@@ -61,6 +67,16 @@ void Append(IntList list, google::protobuf::RepeatedField<T>* field) {
   field->Add(list.begin(), list.end());
 }
 
+// messages.cc
+
+// Parses the bytes, and warns of the fields in them that a module has no place for.
+void Decode(std::string_view bytes, Message& message, Conversion& conversion);
+void WarnOfDroppedFields(std::string_view bytes, const google::protobuf::Descriptor& type,
+                         Conversion& conversion);
+// Appends the fields of a message that lies `depth` messages inside the module, and fails if XLA
+// could not read them.
+void Encode(const Message& message, int depth, std::string& out, Conversion& conversion);
+
 // shapes.cc
 
 Shape ReadShape(const pb::ShapeProto& proto, Conversion& conversion);
@@ -98,28 +114,52 @@ struct Operation {
   std::span<Instruction* const> operands;
 };
 
-// The opcode's struct of attributes, in the module's arena.
-const void* ReadAttributes(const pb::HloInstructionProto& proto, const Operation& operation,
-                           Conversion& conversion);
+// The opcode's struct of attributes, in the module's arena. `proto` was decoded from `bytes`.
+const void* ReadAttributes(const pb::HloInstructionProto& proto, std::string_view bytes,
+                           const Operation& operation, Conversion& conversion);
 void WriteAttributes(const Instruction& instruction, pb::HloInstructionProto& proto,
                      Conversion& conversion);
 
-// module_reader.cc and module_writer.cc
+// split.cc
 
-// Where the parts of a message are in the source, in the message's order.
-struct Places {
-  struct OfComputation {
-    Location start;
-    std::vector<Location> instructions;
-  };
+// A snapshot holds an HloProto, which holds a module. A file is any of the three.
+enum class FileKind : uint8_t { kSnapshot, kProto, kModule };
 
-  Location module;
-  std::vector<OfComputation> computations;
+// These point into the bytes of the file. `rest` has the fields that were not cut out.
+struct InstructionPart {
+  std::string_view bytes;
+  std::string_view name;
+  std::string_view opcode;
+  Location location;
+};
+struct ComputationPart {
+  std::string_view name;
+  std::vector<InstructionPart> instructions;
+  std::string rest;
+  Location location;
+};
+struct ModulePart {
+  std::vector<ComputationPart> computations;
+  std::string rest;
+  std::string rest_of_proto;
+  std::string rest_of_snapshot;
+  Location location;
 };
 
+// Nothing unless the bytes are of that kind, and have a computation. It leaves the locations unset.
+std::optional<ModulePart> SplitModule(std::string_view bytes, FileKind kind);
+
+// text_reader.cc
+
+// The result points into `bytes`, which get the binary form of `text`, a slice of the source.
+std::optional<ModulePart> SplitTextModule(const Source& source, std::string_view text,
+                                          std::string& bytes, Conversion& conversion);
+
+// module_reader.cc and module_writer.cc
+
 // Null after an error.
-std::unique_ptr<Module> ReadModule(const pb::HloModuleProto& proto, const Places& places,
-                                   Conversion& conversion);
-void WriteModule(const Module& module, pb::HloModuleProto& proto, Conversion& conversion);
+std::unique_ptr<Module> ReadModule(const ModulePart& part, Conversion& conversion);
+// A binary HloModuleProto.
+std::string WriteModule(const Module& module, Conversion& conversion);
 
 }  // namespace hlo::proto

@@ -8,6 +8,7 @@
 #include "hlo/ir/names.h"
 #include "hlo/support/escape.h"
 #include "lib/proto/conversion.h"
+#include "lib/proto/instruction_reader.h"
 
 namespace hlo::proto {
 namespace {
@@ -65,15 +66,17 @@ void ReadAliasing(const pb::HloModuleProto& proto, ModuleHeader& header) {
 class ModuleReader {
  public:
   ModuleReader(const pb::HloModuleProto& proto, Module& module, Conversion& conversion)
-      : proto_(proto), module_(module), conversion_(conversion) {}
+      : proto_(proto), module_(module), conversion_(conversion), fields_(conversion) {}
 
-  void Read(const Places& places) {
+  void Read(const ModulePart& whole) {
     for (const auto& entry : proto_.schedule().sequences())
       sequences_[entry.key()] = &entry.value();
     std::vector<std::pair<int64_t, Computation*>> order;
-    for (int i = 0; i < proto_.computations_size(); ++i) {
-      const pb::HloComputationProto& proto = proto_.computations(i);
-      Computation* computation = ReadComputation(proto, places.computations[i]);
+    pb::HloComputationProto proto;
+    for (const ComputationPart& part : whole.computations) {
+      conversion_.location = part.location;
+      Decode(part.rest, proto, conversion_);
+      Computation* computation = ReadComputation(proto, part);
       if (conversion_.failed()) return;
       if (!computations_.emplace(proto.id(), computation).second) {
         return conversion_.Fail("computation id {} is already used", proto.id());
@@ -83,7 +86,7 @@ class ModuleReader {
     std::ranges::sort(order);
     module_.Reorder(std::ranges::to<std::vector>(std::views::values(order)));
 
-    conversion_.location = places.module;
+    conversion_.location = whole.location;
     for (const auto& entry : proto_.schedule().sequences())
       FindComputation(entry.key(), "scheduled");
     Computation* entry = FindComputation(proto_.entry_computation_id(), "entry");
@@ -122,21 +125,21 @@ class ModuleReader {
     return nullptr;
   }
 
-  Computation* ReadComputation(const pb::HloComputationProto& proto,
-                               const Places::OfComputation& places) {
-    Computation& computation = *module_.AddComputation(SanitizeName(proto.name()));
-    computation.set_location(places.start);
+  Computation* ReadComputation(const pb::HloComputationProto& proto, const ComputationPart& part) {
+    Computation& computation = *module_.AddComputation(SanitizeName(part.name));
+    computation.set_location(part.location);
     if (proto.execution_thread() != "main") {
       computation.set_execution_thread(Symbol(proto.execution_thread()));
     }
     scope_ = {};
-    parameter_count_ =
-        std::ranges::count(proto.instructions(), "parameter", &pb::HloInstructionProto::opcode);
+    scope_.reserve(part.instructions.size());
+    parameter_count_ = std::ranges::count(part.instructions, "parameter", &InstructionPart::opcode);
     std::vector<std::pair<uint32_t, Instruction*>> order;
-    for (int i = 0; i < proto.instructions_size(); ++i) {
-      conversion_.location = places.instructions[i];
-      const int64_t id = proto.instructions(i).id();
-      Instruction* instruction = ReadInstruction(proto.instructions(i), computation);
+    for (const InstructionPart& inner : part.instructions) {
+      conversion_.location = inner.location;
+      fields_.Start(inner.bytes);
+      const int64_t id = fields_.ids().own;
+      Instruction* instruction = ReadInstruction(inner, computation);
       if (!scope_.emplace(LocalId(id), instruction).second) {
         conversion_.Fail("instruction id {} is already used", id);
       }
@@ -144,7 +147,7 @@ class ModuleReader {
       order.emplace_back(LocalId(id), instruction);
     }
 
-    conversion_.location = places.start;
+    conversion_.location = part.location;
     Instruction* root = FindInstruction(proto.root_id(), "the root");
     if (!root) return nullptr;
     computation.set_root(root);
@@ -183,9 +186,10 @@ class ModuleReader {
     computation.Reorder(order);
   }
 
-  std::vector<Instruction*> ReadOperands(const pb::HloInstructionProto& proto, Opcode opcode) {
+  std::vector<Instruction*> ReadOperands(Opcode opcode) {
     std::vector<Instruction*> operands;
-    for (const int64_t id : proto.operand_ids())
+    operands.reserve(fields_.ids().operands.size());
+    for (const int64_t id : fields_.ids().operands)
       operands.push_back(FindInstruction(id, "an operand"));
     const int64_t count = InfoOf(opcode).operand_count;
     if (count != kVariadic && count != std::ssize(operands)) {
@@ -196,13 +200,12 @@ class ModuleReader {
     return operands;
   }
 
-  std::vector<Computation*> ReadCallees(const pb::HloInstructionProto& proto,
-                                        const Operation& operation) {
+  std::vector<Computation*> ReadCallees(const Operation& operation) {
     const Opcode opcode = operation.opcode;
     // Older XLA repeats the start's.
     if (opcode == Opcode::kAsyncUpdate || opcode == Opcode::kAsyncDone) return {};
     std::vector<Computation*> callees;
-    for (const int64_t id : proto.called_computation_ids()) {
+    for (const int64_t id : fields_.ids().callees) {
       callees.push_back(FindComputation(id, "called"));
     }
     if (const int64_t count = CalleeCount(operation);
@@ -224,31 +227,32 @@ class ModuleReader {
   }
 
   // Null after some errors.
-  Instruction* ReadInstruction(const pb::HloInstructionProto& proto, Computation& computation) {
-    const std::optional<Opcode> opcode = ParseOpcode(proto.opcode());
+  Instruction* ReadInstruction(const InstructionPart& part, Computation& computation) {
+    const std::optional<Opcode> opcode = ParseOpcode(part.opcode);
     if (!opcode || *opcode == Opcode::kTrace || *opcode == Opcode::kHostCompute) {
-      conversion_.Fail("unknown opcode '{}'", Escape(proto.opcode()));
+      conversion_.Fail("unknown opcode '{}'", Escape(part.opcode));
       return nullptr;
     }
-    const std::vector<Instruction*> operands = ReadOperands(proto, *opcode);
-    Operation operation{*opcode, ReadShape(proto.shape(), conversion_), operands};
+    const std::vector<Instruction*> operands = ReadOperands(*opcode);
+    Operation operation{*opcode, fields_.ReadShape(), operands};
     if (*opcode == Opcode::kConstant)
       operation.shape = ShapeOfLiteral(operation.shape, conversion_);
     if (conversion_.failed()) return nullptr;
-    const std::vector<Computation*> callees = ReadCallees(proto, operation);
-    const void* attrs = ReadAttributes(proto, operation, conversion_);
-    if (*opcode == Opcode::kParameter) CheckParameterNumber(proto.parameter_number(), computation);
-    const Annotations annotations = ReadAnnotations(proto, operation.shape, conversion_);
+    const std::vector<Computation*> callees = ReadCallees(operation);
+    const auto [attrs, annotations] = fields_.ReadDetails(operation);
+    if (*opcode == Opcode::kParameter) {
+      CheckParameterNumber(static_cast<const ParameterAttrs*>(attrs)->number, computation);
+    }
     std::vector<Instruction*> predecessors;
-    for (const int64_t id : proto.control_predecessor_ids()) {
+    for (const int64_t id : fields_.ids().control_predecessors) {
       predecessors.push_back(FindInstruction(id, "a control predecessor"));
     }
     if (conversion_.failed()) return nullptr;
 
     Instruction* instruction = computation.Create(
-        {*opcode, operation.shape, operands, attrs, callees, module_.UniqueName(proto.name())});
+        {*opcode, operation.shape, operands, attrs, callees, module_.UniqueName(part.name)});
     instruction->set_location(conversion_.location);
-    instruction->set_metadata(ReadMetadata(proto.metadata(), module_.arena(), conversion_));
+    instruction->set_metadata(fields_.ReadMetadata());
     if (annotations != kNoAnnotations) instruction->set_annotations(annotations);
     for (Instruction* predecessor : predecessors) instruction->AddControlPredecessor(predecessor);
     return instruction;
@@ -257,6 +261,7 @@ class ModuleReader {
   const pb::HloModuleProto& proto_;
   Module& module_;
   Conversion& conversion_;
+  InstructionReader fields_;
   absl::flat_hash_map<int64_t, Computation*> computations_;
   absl::flat_hash_map<int64_t, const pb::HloScheduleProto::Sequence*> sequences_;
   // Of the computation that is being read.
@@ -266,12 +271,17 @@ class ModuleReader {
 
 }  // namespace
 
-std::unique_ptr<Module> ReadModule(const pb::HloModuleProto& proto, const Places& places,
-                                   Conversion& conversion) {
+std::unique_ptr<Module> ReadModule(const ModulePart& part, Conversion& conversion) {
+  conversion.location = Location();
+  WarnOfDroppedFields(part.rest_of_snapshot, *pb::HloSnapshot::descriptor(), conversion);
+  WarnOfDroppedFields(part.rest_of_proto, *pb::HloProto::descriptor(), conversion);
+  google::protobuf::Arena arena;
+  auto& proto = *google::protobuf::Arena::CreateMessage<pb::HloModuleProto>(&arena);
+  Decode(part.rest, proto, conversion);
   auto module = std::make_unique<Module>();
   conversion.input = &proto;
   conversion.module = module.get();
-  ModuleReader(proto, *module, conversion).Read(places);
+  ModuleReader(proto, *module, conversion).Read(part);
   return conversion.failed() ? nullptr : std::move(module);
 }
 

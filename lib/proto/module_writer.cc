@@ -1,6 +1,12 @@
-// Fills a message from a module.
+// Writes a module as a binary message.
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
 #include "hlo/ir/id_map.h"
 #include "lib/proto/conversion.h"
+#include "lib/proto/wire.h"
 
 namespace hlo::proto {
 namespace {
@@ -58,12 +64,6 @@ void WarnOfLosses(const ModuleHeader& header, Conversion& conversion) {
 
 void WriteHeader(const ModuleHeader& header, pb::HloModuleProto& proto) {
   proto.set_name(header.name);
-  pb::ProgramShapeProto& signature = *proto.mutable_host_program_shape();
-  for (const Shape parameter : header.entry_parameters) {
-    signature.add_parameter_names(Format("p{}", signature.parameters_size()));
-    WriteShape(parameter, *signature.add_parameters());
-  }
-  WriteShape(header.entry_result, *signature.mutable_result());
   WriteAliasing(header, proto);
   if (!header.frontend_attributes.empty()) {
     WriteFrontendAttributes(header.frontend_attributes, *proto.mutable_frontend_attributes());
@@ -72,70 +72,150 @@ void WriteHeader(const ModuleHeader& header, pb::HloModuleProto& proto) {
 
 // XLA counts computations from 1, and puts that number in the upper half of an instruction's id.
 int64_t IdOf(const Computation& computation) { return int64_t{computation.id()} + 1; }
-
-void WriteInstruction(const Instruction& instruction, const InstructionMap<int64_t>& ids,
-                      pb::HloInstructionProto& proto, Conversion& conversion) {
-  conversion.location = instruction.location();
-  if (instruction.Is(Opcode::kTrace, Opcode::kHostCompute)) {
-    return conversion.Fail("a proto cannot hold {}, which XLA has removed", instruction.opcode());
-  }
-  proto.set_name(std::string(instruction.name()));
-  proto.set_opcode(std::string(ToString(instruction.opcode())));
-  WriteShape(instruction.shape(), *proto.mutable_shape());
-  proto.set_id(ids[&instruction]);
-  for (const Instruction* operand : instruction.operands()) proto.add_operand_ids(ids[operand]);
-  for (const Instruction* predecessor : instruction.ControlPredecessors()) {
-    proto.add_control_predecessor_ids(ids[predecessor]);
-  }
-  for (const Computation* callee : instruction.callees()) {
-    proto.add_called_computation_ids(IdOf(*callee));
-  }
-  if (!instruction.metadata().empty())
-    WriteMetadata(instruction.metadata(), *proto.mutable_metadata());
-  WriteAnnotations(instruction.annotations(), proto, conversion);
-  WriteAttributes(instruction, proto, conversion);
+int64_t IdOf(const Computation& computation, int64_t position) {
+  return IdOf(computation) << 32 | position;
 }
 
-void WriteComputation(const Computation& computation, pb::HloComputationProto& proto,
-                      Conversion& conversion) {
-  InstructionMap<int64_t> ids(computation);
-  for (const Instruction* instruction : computation.instructions()) {
-    ids[instruction] = IdOf(computation) << 32 | proto.instructions_size();
-    WriteInstruction(*instruction, ids, *proto.add_instructions(), conversion);
+// Each distinct shape and metadata is encoded once.
+class ModuleWriter {
+ public:
+  explicit ModuleWriter(Conversion& conversion) : conversion_(conversion) {}
+
+  std::string Write(const Module& module) {
+    using Proto = pb::HloModuleProto;
+    const ModuleHeader& header = module.header();
+    Proto proto;
+    std::string out;
+    for (const Computation* computation : module.CalleesFirst()) {
+      WriteComputation(*computation);
+      PutBytes(out, Proto::kComputationsFieldNumber, computation_);
+      if (!module.is_scheduled() || computation->is_fused()) continue;
+      pb::HloScheduleProto::Entry& sequence = *proto.mutable_schedule()->add_sequences();
+      sequence.set_key(IdOf(*computation));
+      for (int64_t position = 0; position < computation->instruction_count(); ++position) {
+        sequence.mutable_value()->add_instruction_ids(IdOf(*computation, position));
+      }
+    }
+    conversion_.location = header.location;
+    std::string signature;
+    for (int64_t number = 0; const Shape parameter : header.entry_parameters) {
+      PutParameter(signature, parameter, "p" + std::to_string(number++));
+    }
+    PutBytes(signature, pb::ProgramShapeProto::kResultFieldNumber, BytesOf(header.entry_result));
+    PutBytes(out, Proto::kHostProgramShapeFieldNumber, signature);
+    WriteHeader(header, proto);
+    proto.set_entry_computation_name(std::string(module.entry()->name()));
+    proto.set_entry_computation_id(IdOf(*module.entry()));
+    if (!module.frames().frames.empty())
+      WriteFrames(module.frames(), *proto.mutable_stack_frame_index());
+    Encode(proto, 0, out, conversion_);
+    if (out.size() > INT32_MAX) conversion_.Fail("a proto holds less than 2 GB");
+    return out;
   }
-  proto.set_name(std::string(computation.name()));
-  proto.set_id(IdOf(computation));
-  proto.set_root_id(ids[computation.root()]);
-  proto.set_is_fusion_computation(computation.is_fused());
-  proto.set_execution_thread(std::string(computation.execution_thread().view()));
-  pb::ProgramShapeProto& signature = *proto.mutable_program_shape();
-  for (const Instruction* parameter : computation.parameters()) {
-    WriteShape(parameter->shape(), *signature.add_parameters());
-    signature.add_parameter_names(std::string(parameter->name()));
+
+ private:
+  static constexpr int kInstructionDepth = 2;
+
+  // These two last until the next call.
+  std::string_view BytesOf(Shape shape) {
+    const auto [slot, is_new] = shapes_.try_emplace(shape);
+    if (!is_new) return slot->second;
+    pb::ShapeProto proto;
+    WriteShape(shape, proto);
+    Encode(proto, kInstructionDepth + 1, slot->second, conversion_);
+    return slot->second;
   }
-  WriteShape(computation.root()->shape(), *signature.mutable_result());
-}
+
+  std::string_view BytesOf(Metadata metadata) {
+    const auto [slot, is_new] =
+        metadata_.try_emplace(std::pair(metadata.text(), metadata.stack_frame_id()));
+    if (!is_new) return slot->second;
+    metadata_proto_.Clear();
+    WriteMetadata(metadata, metadata_proto_);
+    Encode(metadata_proto_, kInstructionDepth + 1, slot->second, conversion_);
+    return slot->second;
+  }
+
+  void PutParameter(std::string& signature, Shape shape, std::string_view name) {
+    PutBytes(signature, pb::ProgramShapeProto::kParametersFieldNumber, BytesOf(shape));
+    PutBytes(signature, pb::ProgramShapeProto::kParameterNamesFieldNumber, name);
+  }
+
+  void WriteComputation(const Computation& computation) {
+    using Proto = pb::HloComputationProto;
+    computation_.clear();
+    PutBytes(computation_, Proto::kNameFieldNumber, computation.name());
+    ids_ = InstructionMap<int64_t>(computation);
+    for (int64_t position = 0; const Instruction* instruction : computation.instructions()) {
+      ids_[instruction] = IdOf(computation, position++);
+      WriteInstruction(*instruction);
+      PutBytes(computation_, Proto::kInstructionsFieldNumber, instruction_);
+    }
+    std::string signature;
+    for (const Instruction* parameter : computation.parameters()) {
+      PutParameter(signature, parameter->shape(), parameter->name());
+    }
+    PutBytes(signature, pb::ProgramShapeProto::kResultFieldNumber,
+             BytesOf(computation.root()->shape()));
+    PutBytes(computation_, Proto::kProgramShapeFieldNumber, signature);
+    Proto proto;
+    proto.set_id(IdOf(computation));
+    proto.set_root_id(ids_[computation.root()]);
+    proto.set_is_fusion_computation(computation.is_fused());
+    proto.set_execution_thread(std::string(computation.execution_thread().view()));
+    Encode(proto, kInstructionDepth - 1, computation_, conversion_);
+  }
+
+  void PutIds(int number, const auto& items, auto id_of) {
+    if (items.empty()) return;
+    packed_.clear();
+    for (const auto* item : items) PutVarint(packed_, id_of(item));
+    PutBytes(instruction_, number, packed_);
+  }
+
+  void WriteInstruction(const Instruction& op) {
+    using Proto = pb::HloInstructionProto;
+    conversion_.location = op.location();
+    instruction_.clear();
+    if (op.Is(Opcode::kTrace, Opcode::kHostCompute)) {
+      return conversion_.Fail("a proto cannot hold {}, which XLA has removed", op.opcode());
+    }
+    PutBytes(instruction_, Proto::kNameFieldNumber, op.name());
+    PutBytes(instruction_, Proto::kOpcodeFieldNumber, ToString(op.opcode()));
+    PutBytes(instruction_, Proto::kShapeFieldNumber, BytesOf(op.shape()));
+    if (!op.metadata().empty())
+      PutBytes(instruction_, Proto::kMetadataFieldNumber, BytesOf(op.metadata()));
+    PutInteger(instruction_, Proto::kIdFieldNumber, ids_[&op]);
+    const auto id_of = [&](const Instruction* other) { return ids_[other]; };
+    PutIds(Proto::kOperandIdsFieldNumber, op.operands(), id_of);
+    PutIds(Proto::kControlPredecessorIdsFieldNumber, op.ControlPredecessors(), id_of);
+    PutIds(Proto::kCalledComputationIdsFieldNumber, op.callees(),
+           [](const Computation* callee) { return IdOf(*callee); });
+    if (HasAttrs<NoAttrs>(op.opcode()) && op.annotations() == kNoAnnotations) return;
+    details_proto_.Clear();
+    WriteAnnotations(op.annotations(), details_proto_, conversion_);
+    WriteAttributes(op, details_proto_, conversion_);
+    Encode(details_proto_, kInstructionDepth, instruction_, conversion_);
+  }
+
+  Conversion& conversion_;
+  absl::flat_hash_map<Shape, std::string> shapes_;
+  absl::flat_hash_map<std::pair<std::string_view, uint32_t>, std::string> metadata_;
+  InstructionMap<int64_t> ids_;
+  // These are kept for their memory.
+  pb::OpMetadata metadata_proto_;
+  pb::HloInstructionProto details_proto_;
+  std::string computation_;
+  std::string instruction_;
+  std::string packed_;
+};
 
 }  // namespace
 
-void WriteModule(const Module& module, pb::HloModuleProto& proto, Conversion& conversion) {
+std::string WriteModule(const Module& module, Conversion& conversion) {
   conversion.location = module.header().location;
   WarnOfLosses(module.header(), conversion);
-  WriteHeader(module.header(), proto);
-  proto.set_entry_computation_name(std::string(module.entry()->name()));
-  proto.set_entry_computation_id(IdOf(*module.entry()));
-  if (!module.frames().frames.empty())
-    WriteFrames(module.frames(), *proto.mutable_stack_frame_index());
-  for (const Computation* computation : module.CalleesFirst()) {
-    pb::HloComputationProto& written = *proto.add_computations();
-    WriteComputation(*computation, written, conversion);
-    if (!module.is_scheduled() || computation->is_fused()) continue;
-    pb::HloScheduleProto::Entry& sequence = *proto.mutable_schedule()->add_sequences();
-    sequence.set_key(written.id());
-    for (const pb::HloInstructionProto& instruction : written.instructions()) {
-      sequence.mutable_value()->add_instruction_ids(instruction.id());
-    }
-  }
+  return ModuleWriter(conversion).Write(module);
 }
 
 }  // namespace hlo::proto
