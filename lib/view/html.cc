@@ -1,4 +1,5 @@
 // --stage=html: page/page.html, with its style, its scripts and the module filled in.
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -111,7 +112,7 @@ class ModuleWriter {
       }
     });
     WriteShared(ValidUtf8(instruction.metadata().Decode().op_name));
-    WriteShared(SourceLineOf(instruction));
+    WriteShared(lines_.Of(instruction));
     json_.value(instruction.metadata().stack_frame_id());
     WriteCost(costs_ ? costs_->Of(instruction) : Cost());
     // As text, since JavaScript would round it.
@@ -139,8 +140,11 @@ class ModuleWriter {
   }
 
   void WriteCost(const Cost& cost) {
-    json_.value(cost.flops);
-    json_.value(cost.bytes);
+    // Integers print much sooner.
+    for (const double figure : {cost.flops, cost.bytes}) {
+      figure < 1e15 && figure == std::floor(figure) ? json_.value(static_cast<int64_t>(figure))
+                                                    : json_.value(figure);
+    }
   }
 
   void WriteShared(const std::string& text) {
@@ -152,6 +156,7 @@ class ModuleWriter {
   const Module& module_;
   llvm::json::OStream json_;
   std::optional<Costs> costs_;
+  SourceLines lines_;
   ComputationMap<int64_t> computation_positions_;
   InstructionMap<int64_t> positions_;  // In the computation being written.
   std::vector<std::string> strings_;

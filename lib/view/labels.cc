@@ -28,15 +28,23 @@ std::string SourceLineOf(const FrameTable& table, const FrameTable::Frame& frame
   return Format("{}:{}", ValidUtf8(table.file_names[place.file_name_id - 1]), place.line);
 }
 
-std::string SourceLineOf(const Instruction& instruction) {
+const std::string& SourceLines::Of(const Instruction& instruction) {
   const Metadata metadata = instruction.metadata();
-  if (const uint32_t id = metadata.stack_frame_id()) {
-    const FrameTable& table = instruction.module().frames();
-    return SourceLineOf(table, table.frames[id - 1]);
+  const uint32_t frame = metadata.stack_frame_id();
+  std::string_view rest = frame == 0 ? metadata.text() : "";
+  if (const std::string_view name = frame == 0 ? metadata.escaped_op_name() : ""; !name.empty()) {
+    rest.remove_prefix(std::min<size_t>(name.end() - rest.begin() + 2, rest.size()));
   }
-  const MetadataFields fields = metadata.Decode();
-  if (fields.source_file.empty()) return "";
-  return Format("{}:{}", ValidUtf8(fields.source_file), fields.source_line);
+  const auto [entry, is_new] = lines_.try_emplace(std::pair(frame, rest));
+  std::string& line = entry->second;
+  if (!is_new) return line;
+  if (frame != 0) {
+    const FrameTable& table = instruction.module().frames();
+    line = SourceLineOf(table, table.frames[frame - 1]);
+  } else if (const MetadataFields fields = metadata.Decode(); !fields.source_file.empty()) {
+    line = Format("{}:{}", ValidUtf8(fields.source_file), fields.source_line);
+  }
+  return line;
 }
 
 std::string Headline(const Instruction& instruction) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 
+#include "absl/container/inlined_vector.h"
 #include "hlo/analysis/call_graph.h"
 #include "hlo/analysis/in_place.h"
 #include "hlo/analysis/leaves.h"
@@ -30,6 +31,7 @@ class Scan {
       : computation_(computation), frames_(frames), use_(use), leaves_(computation) {}
 
   Frame Run() {
+    buffers_.reserve(computation_.instruction_count());
     for (const Instruction* instruction : computation_.instructions()) {
       Visit(*instruction);
       ++step_;
@@ -46,6 +48,8 @@ class Scan {
   }
 
  private:
+  using Leaves = absl::InlinedVector<int32_t, 4>;  // Positions in buffers_.
+
   struct Buffer {
     int64_t bytes = 0;
     int64_t first = 0;
@@ -55,7 +59,7 @@ class Scan {
   };
 
   void Visit(const Instruction& instruction) {
-    std::vector<int32_t>& leaves = leaves_[&instruction];
+    Leaves& leaves = leaves_[&instruction];
     leaves.assign(instruction.shape().leaf_count(), -1);
     const auto buffer_of = [&](int64_t operand, int64_t leaf) {
       return leaves_[instruction.operand(operand)][leaf];
@@ -133,7 +137,7 @@ class Scan {
   const Computation& computation_;
   const ComputationMap<Frame>& frames_;
   MemoryUse& use_;
-  InstructionMap<std::vector<int32_t>> leaves_;  // Positions in buffers_.
+  InstructionMap<Leaves> leaves_;
   std::vector<Buffer> buffers_;
   int64_t step_ = 0;
 };
