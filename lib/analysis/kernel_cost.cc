@@ -14,6 +14,7 @@ constexpr uint64_t kReducedElement = 1;  // The element of the reduction that th
 constexpr uint64_t kOnlyElement = 2;     // Of a scalar.
 
 constexpr int64_t kMaxIndicesPerOp = 64;
+constexpr int64_t kMaxBranchlessOperands = 4;
 // A 32-byte sector is fetched for a few bytes of it, but caches win part of that back.
 constexpr double kStridedReadFactor = 6;
 // A row of up to this many bytes stays in registers or cache between the passes over it.
@@ -273,6 +274,10 @@ class KernelModel::Estimator {
     const double size = SizeOf(At(id));
     const bool is_in_step = op.role == FusionRole::kReduction ? size > 1 : ReadsInStep(user, index);
     if (is_in_step) return Need(id, access);
+    // Elsewhere a thread cannot know where it is, so it computes every operand and selects one.
+    const bool skips_absent =
+        user.Is(Opcode::kConcatenate, Opcode::kPad) &&
+        (access.index == kOwnElement || user.operand_count() > kMaxBranchlessOperands);
     if (user.Is(Opcode::kBroadcast) && access.index == kOwnElement && reduction_ &&
         ReducesRows(*reduction_) && RepeatsElements(user, sweeps_[0].size / SizeOf(*reduction_))) {
       access.index = kReducedElement;
@@ -281,7 +286,7 @@ class KernelModel::Estimator {
     } else {
       access.index = absl::HashOf(access.index, HashOfIndexMap(op, index));
       if (op.role == FusionRole::kLoop) access.count *= static_cast<double>(TermsPerElement(user));
-      if (user.Is(Opcode::kConcatenate, Opcode::kPad)) {
+      if (skips_absent) {
         access.count *= std::min(1.0, size / SizeOf(user));
       }
     }

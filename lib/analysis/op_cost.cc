@@ -63,9 +63,10 @@ double FlopsOfOpcode(Opcode opcode) {
     case Opcode::kDivide:
     case Opcode::kRemainder:
     case Opcode::kSqrt:
+      return 12;
     case Opcode::kRsqrt:
     case Opcode::kMap:
-      return 8;
+      return 4;
     case Opcode::kPower:
     case Opcode::kAtan2:
       return 50;

@@ -18,6 +18,8 @@ constexpr int64_t kMaxCopiesPerOp = 100;
 constexpr int64_t kFreeSteps = 4096;
 // Computations that apply each other can stand for exponentially many ops.
 constexpr int64_t kMaxSteps = 1'000'000;
+// Threads whose elements are further apart than this hardly want their neighbours.
+constexpr int64_t kMaxDenseBytes = 128;
 
 std::vector<int64_t> KeyOf(const Node& node, const Coordinates& at) {
   std::vector<int64_t> key = {node.id};
@@ -198,15 +200,17 @@ Value Emitter::AddressOf(const Buffer& buffer, Index offset, int part) {
                  offset * PartCount(type) + part);
 }
 
+// Loads of neighbours are then one load. ptxas drops the lanes that nothing uses.
 int64_t Emitter::LanesFor(Shape shape, Index offset) const {
-  int64_t lanes = std::min(vector_width_, kVectorBytes / ByteWidth(shape.element_type()));
+  const int64_t bytes = ByteWidth(shape.element_type());
+  int64_t lanes = kVectorBytes / bytes;
   while (lanes > 1 && (shape.element_count() % lanes != 0 || !TermsAreMultiplesOf(offset, lanes))) {
     lanes /= 2;
   }
-  // With only long strides, the thread is hardly going to want the neighbours.
-  const bool is_dense = std::ranges::any_of(
-      offset->terms, [&](const IndexTerm& term) { return std::abs(term.factor) <= vector_width_; });
-  return is_dense ? lanes : 1;
+  int64_t nearest = INT64_MAX;
+  for (const IndexTerm& term : offset->terms) nearest = std::min(nearest, std::abs(term.factor));
+  if (nearest <= vector_width_) return std::min(lanes, vector_width_);
+  return nearest <= kMaxDenseBytes / bytes ? lanes : 1;
 }
 
 Scalar Emitter::Load(const Buffer& buffer, Index offset) {

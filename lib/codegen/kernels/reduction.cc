@@ -25,10 +25,12 @@ constexpr int64_t kMaxRowTeam = 512;
 // A row that is read several times gets a whole multiprocessor, so that it stays in the cache.
 constexpr int64_t kMaxRereadingTeam = 1024;
 constexpr int64_t kColumnThreads = 256;
-// A split is worth its second launch only if it leaves each thread this many steps.
-constexpr int64_t kLeastSplitSteps = 16;
-// Folds that feed each other cannot be split, and are better apart if they need this many splits.
+constexpr int64_t kSectorElements = 8;
+// A split is worth its second launch only if it spares a thread this many waits for memory.
+constexpr int64_t kLeastTripsToSplit = 4;
+// Folds that feed each other cannot be split, and are better apart if they are long and few.
 constexpr int64_t kMaxForgoneSplits = 4;
+constexpr int64_t kMaxForgoneTrips = 16;
 
 int64_t PowerOfTwoAtMost(int64_t n) { return std::bit_floor<uint64_t>(std::max<int64_t>(n, 1)); }
 int64_t PowerOfTwoAtLeast(int64_t n) { return std::bit_ceil<uint64_t>(n); }
@@ -47,6 +49,7 @@ struct Geometry {
   int64_t element_width() const { return is_row ? 1 : width; }
   int64_t term_width() const { return is_row ? width : 1; }
   int64_t steps() const { return terms / term_width(); }
+  int64_t unsplit_trips() const { return steps() / (team * steps_at_once); }
   int64_t groups() const { return elements / element_width(); }
   int64_t threads() const { return team * teams; }
   int64_t blocks() const { return CeilDivide(groups(), teams) * splits; }
@@ -68,15 +71,19 @@ Geometry ChooseTeams(Geometry geometry, bool rereads) {
     }
     geometry.teams = std::min(kRowThreads / geometry.team, PowerOfTwoAtLeast(elements));
   } else {
-    const int64_t teams = std::min(kWarpSize, PowerOfTwoAtLeast(geometry.groups()));
+    // A small fold waits less if a block takes only a sector of each row.
+    const bool is_small = SaturatingProduct(elements, geometry.terms) <= 8 * kThreadsToFillDevice;
+    const int64_t teams = std::min(is_small ? kSectorElements / geometry.width : kWarpSize,
+                                   PowerOfTwoAtLeast(geometry.groups()));
     const int64_t wanted = PowerOfTwoAtMost(kThreadsToFillDevice / geometry.groups());
     geometry.team = std::min({most, kColumnThreads / teams, wanted});
     geometry.teams = std::min(kColumnThreads / geometry.team, PowerOfTwoAtLeast(geometry.groups()));
   }
   geometry.teams = std::max(geometry.teams, CeilDivide(kWarpSize, geometry.team));
-  geometry.splits = PowerOfTwoAtMost(
-      std::min(kThreadsToFillDevice / SaturatingProduct(geometry.blocks(), geometry.threads()),
-               geometry.steps() / (geometry.team * kLeastSplitSteps)));
+  if (const int64_t trips = geometry.unsplit_trips(); trips > kLeastTripsToSplit) {
+    geometry.splits = PowerOfTwoAtMost(std::min(
+        kThreadsToFillDevice / SaturatingProduct(geometry.blocks(), geometry.threads()), trips));
+  }
   return geometry;
 }
 
@@ -495,7 +502,7 @@ bool TryEmitSharedFolds(Sequence& sequence, std::span<const Node* const> folds,
   if (folds.size() > 1 && bytes * kColumnThreads > kMaxSharedBytes) return false;
   geometry = ChooseGeometry(sequence, folds, job, fits_vectors);
   if (job.rereads()) {
-    if (geometry.splits > kMaxForgoneSplits) return false;
+    if (geometry.splits > kMaxForgoneSplits && geometry.unsplit_trips() > kMaxForgoneTrips) return false;
     geometry.splits = 1;
   }
 

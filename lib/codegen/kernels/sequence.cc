@@ -48,6 +48,22 @@ int64_t CodeSizeOf(const Node& node) {
   return IsComplex(node.type()) || node.type() == ElementType::kF64 ? 4 * size : size;
 }
 
+// How far apart slices put the elements that neighbouring results read, up to a vector.
+int64_t WidestStride(std::span<const Node* const> region) {
+  absl::flat_hash_map<const Node*, int64_t> strides;
+  for (const Node* node : region) {
+    int64_t stride = 1;
+    for (Array operand : node->operands) stride = std::max(stride, strides[operand.node]);
+    if (node->Is(Opcode::kSlice) && node->shape().rank() > 0) {
+      const int64_t minor = node->shape().layout().minor_to_major[0];
+      stride = SaturatingProduct(stride, node->attrs<SliceAttrs>().slice[minor].stride);
+    }
+    // Padding between elements undoes it.
+    strides[node] = node->Is(Opcode::kPad) ? 1 : std::min(stride, kVectorBytes);
+  }
+  return region.empty() ? 1 : strides[region.back()];
+}
+
 Scalars MapValues(const Scalars& scalars, Value (*shuffle)(Value, int64_t), int64_t argument) {
   Values values = Flatten(scalars);
   for (Value& value : values) value = shuffle(value, argument);
@@ -145,7 +161,8 @@ int64_t Sequence::VectorWidth(std::span<const Array> roots, int64_t count, int64
   const int64_t widest = std::ranges::fold_left(BulkWidths(roots, count), int64_t{1}, std::ranges::max);
   const int64_t code = CodeSize(roots);
   int64_t width = std::min(kMaxVectorWidth, kVectorBytes / widest);
-  while (width > 1 && (run % width != 0 || code * width > CodeBudget(count) ||
+  const int64_t stride = WidestStride(context_.Region(roots));
+  while (width > 1 && (width * widest * stride > 2 * kVectorBytes || run % width != 0 || code * width > CodeBudget(count) ||
                        count / width < kLeastVectorThreads)) {
     width /= 2;
   }

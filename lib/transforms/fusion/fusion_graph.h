@@ -35,7 +35,7 @@ struct Group : Kernel {
 
 // Estimates are too rough for a smaller difference to mean anything.
 inline bool IsNoSlower(double seconds, double other_seconds) {
-  return seconds <= 1.02 * other_seconds;
+  return seconds <= 1.005 * other_seconds;
 }
 
 // A kernel that could be made, or why not.
