@@ -200,7 +200,7 @@ Value Emitter::AddressOf(const Buffer& buffer, Index offset, int part) {
                  offset * PartCount(type) + part);
 }
 
-// Loads of neighbours are then one load. ptxas drops the lanes that nothing uses.
+// Loads of neighbours are then one load, since the builder merges equal ones.
 int64_t Emitter::LanesFor(Shape shape, Index offset) const {
   const int64_t bytes = ByteWidth(shape.element_type());
   int64_t lanes = kVectorBytes / bytes;
@@ -227,11 +227,14 @@ Scalar Emitter::LoadFrom(Value base, Shape shape, Index offset) {
   const int parts = PartCount(type);
   const int64_t lanes = LanesFor(shape, offset);
   const auto [first, lane] = SplitLane(offset, lanes);
+  const Value alone =
+      LoadInvariant(Address(base, MemoryType(type), offset * parts), MemoryType(type));
   const Value vector = LoadInvariant(Address(base, MemoryType(type), first * parts),
                                      MemoryType(type).WithLanes(lanes * parts));
   Values values;
   for (int part = 0; part < parts; ++part)
     values.push_back(ExtractLane(vector, lane * parts + part));
+  if (parts == 1 && lanes > 1) builder_.OfferNarrowLoad(values[0], alone);
   return FromMemory(type, values);
 }
 

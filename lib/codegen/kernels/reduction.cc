@@ -502,7 +502,8 @@ bool TryEmitSharedFolds(Sequence& sequence, std::span<const Node* const> folds,
   if (folds.size() > 1 && bytes * kColumnThreads > kMaxSharedBytes) return false;
   geometry = ChooseGeometry(sequence, folds, job, fits_vectors);
   if (job.rereads()) {
-    if (geometry.splits > kMaxForgoneSplits && geometry.unsplit_trips() > kMaxForgoneTrips) return false;
+    if (geometry.splits > kMaxForgoneSplits && geometry.unsplit_trips() > kMaxForgoneTrips)
+      return false;
     geometry.splits = 1;
   }
 

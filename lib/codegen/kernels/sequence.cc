@@ -158,12 +158,13 @@ int64_t Sequence::VectorsAtOnce(std::span<const Array> roots, int64_t count, int
 
 int64_t Sequence::VectorWidth(std::span<const Array> roots, int64_t count, int64_t run) const {
   // The widest array that moves in bulk gets 16 bytes per thread, so every access is coalesced.
-  const int64_t widest = std::ranges::fold_left(BulkWidths(roots, count), int64_t{1}, std::ranges::max);
+  const int64_t widest =
+      std::ranges::fold_left(BulkWidths(roots, count), int64_t{1}, std::ranges::max);
   const int64_t code = CodeSize(roots);
   int64_t width = std::min(kMaxVectorWidth, kVectorBytes / widest);
   const int64_t stride = WidestStride(context_.Region(roots));
-  while (width > 1 && (width * widest * stride > 2 * kVectorBytes || run % width != 0 || code * width > CodeBudget(count) ||
-                       count / width < kLeastVectorThreads)) {
+  while (width > 1 && (width * widest * stride > 2 * kVectorBytes || run % width != 0 ||
+                       code * width > CodeBudget(count) || count / width < kLeastVectorThreads)) {
     width /= 2;
   }
   return width;

@@ -90,8 +90,8 @@ class SortKernels {
     // With few elements, the time is that of one thread's steps.
     const bool is_light = bytes <= kMaxBytesForLongShare &&
                           sequence_.CodeSize(fetched) * kLongShare <= kMaxUnrolledCode;
-    const bool is_large =
-        length_ > kShortShare * kMaxTeam || node_.shape().element_count() > 8 * kThreadsToFillDevice;
+    const bool is_large = length_ > kShortShare * kMaxTeam ||
+                          node_.shape().element_count() > 8 * kThreadsToFillDevice;
     share_ = is_light && is_large ? kLongShare : kShortShare;
     const int64_t room = kMaxSharedBytes - 16 * (std::ssize(keys_) + 2);
     if (slot_bytes * share_ * kWarpSize > room) share_ = 1;
@@ -268,11 +268,11 @@ class SortKernels {
   int64_t length_;
   Space lines_;
   ElementType position_type_;
-  std::vector<size_t> keys_;  // The operands that the comparator reads,
+  std::vector<size_t> keys_;    // The operands that the comparator reads,
   std::vector<size_t> others_;  // and the rest.
-  int64_t share_ = 0;  // The elements of a thread,
-  int64_t team_ = 0;   // the threads of a tile,
-  int64_t tile_ = 0;   // and its elements.
+  int64_t share_ = 0;           // The elements of a thread,
+  int64_t team_ = 0;            // the threads of a tile,
+  int64_t tile_ = 0;            // and its elements.
   int64_t threads_ = 0;
 };
 

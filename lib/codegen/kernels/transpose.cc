@@ -109,7 +109,8 @@ Tiling FindTiling(Context& context, std::span<const Target> targets) {
     // An input that is broadcast along the rows is read well as it is.
     const bool moves_along_rows = std::ranges::contains(input->digits, 1, &Digit::divisor);
     if (!moves_along_rows || std::min(inner, extent) < kLeastSide ||
-        count % (inner * extent) != 0 || (tiling.slot_bytes + bytes) * kWarpSize * Pitch(kWarpSize) > kMaxSharedBytes) {
+        count % (inner * extent) != 0 ||
+        (tiling.slot_bytes + bytes) * kWarpSize * Pitch(kWarpSize) > kMaxSharedBytes) {
       continue;
     }
     if (tiling.inputs.empty()) tiling = {inner, extent};
@@ -167,8 +168,8 @@ class TileKernel {
 
   int64_t SideFor(int64_t length) const {
     constexpr int64_t kLong = 2 * kWarpSize;
-    const bool wastes_little = CeilDivide(length, kLong) * kLong * 8 <=
-                               CeilDivide(length, kWarpSize) * kWarpSize * 9;
+    const bool wastes_little =
+        CeilDivide(length, kLong) * kLong * 8 <= CeilDivide(length, kWarpSize) * kWarpSize * 9;
     return count_ >= kLeastElementsForLongSides && wastes_little &&
                    tiling_.slot_bytes * kLong * Pitch(kLong) <= kMaxSharedBytes
                ? kLong
@@ -195,7 +196,8 @@ class TileKernel {
   int64_t StepsFor(int64_t width) const { return rows_ * columns_ / (threads_ * width); }
 
   void Fill(const SharedScalars& shared) {
-    const Arrays inputs(std::from_range, std::views::transform(tiling_.inputs, &StagedInput::array));
+    const Arrays inputs(std::from_range,
+                        std::views::transform(tiling_.inputs, &StagedInput::array));
     const int64_t width = sequence_.VectorWidth(inputs, count_, tiling_.extent);
     emitter_.set_vector_width(width);
     std::vector<std::pair<Index, Scalars>> loaded;

@@ -286,6 +286,20 @@ std::vector<bool> Builder::FindLive() const {
   return live;
 }
 
+void Builder::NarrowLoads() {
+  const std::vector<bool> live = FindLive();
+  std::vector<uint32_t> user_counts(entries_.size());
+  for (uint32_t id : scopes_.front().code) {
+    for (uint32_t operand : entries_[id].operands) user_counts[operand] += live[id];
+  }
+  for (const auto& [id, load] : narrow_loads_) {
+    Entry& lane = entries_[id];
+    if (lane.text.starts_with("load ") || user_counts[lane.operands[0]] != 1) continue;
+    lane.text = entries_[load].text;
+    lane.operands = entries_[load].operands;
+  }
+}
+
 // The live code, where each run of pure instructions starts with its loads. ptxas would not move
 // them past the branches inside a division or a function, so each would wait for memory alone.
 std::vector<uint32_t> Builder::Schedule(const std::vector<bool>& live) const {
@@ -316,8 +330,9 @@ std::vector<uint32_t> Builder::Schedule(const std::vector<bool>& live) const {
   return order;
 }
 
-Kernel Builder::Finish(int64_t threads, std::vector<KernelArgument>& arguments) const {
+Kernel Builder::Finish(int64_t threads, std::vector<KernelArgument>& arguments) {
   assert(scopes_.size() == 1);
+  NarrowLoads();
   const std::vector<bool> live = FindLive();
   Kernel kernel = {.threads = threads, .declarations = declarations_};
   std::string& text = kernel.definition;

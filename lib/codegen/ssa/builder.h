@@ -108,6 +108,9 @@ class Builder {
   Value Pure(Type type, std::string text, std::initializer_list<Value> operands) {
     return Pure(type, std::move(text), std::span(operands.begin(), operands.size()));
   }
+  // Says that `lane`, which extracts from a loaded vector, is also what `load` gives. That takes
+  // its place if the kernel needs no other lane.
+  void OfferNarrowLoad(Value lane, Value load) { narrow_loads_.emplace_back(lane.id(), load.id()); }
   // An instruction that stays where it is.
   Value Effect(Type type, std::string text, std::initializer_list<Value> operands);
   // Declares a function, and returns the text of a call to it.
@@ -128,7 +131,7 @@ class Builder {
   void set_line(int64_t line) { line_ = line; }
 
   // The kernel, without a name. Sets the arguments that it takes.
-  Kernel Finish(int64_t threads, std::vector<KernelArgument>& arguments) const;
+  Kernel Finish(int64_t threads, std::vector<KernelArgument>& arguments);
 
  private:
   friend class Value;
@@ -171,6 +174,7 @@ class Builder {
   Values Export(const Values& values);
   void Jump(std::string text, std::initializer_list<Value> operands, std::string next_block);
   std::vector<bool> FindLive() const;
+  void NarrowLoads();
   std::vector<uint32_t> Schedule(const std::vector<bool>& live) const;
 
   const KernelOptions& options_;
@@ -179,6 +183,7 @@ class Builder {
   std::vector<int> depths_;    // Of each scope by id, or -1 once it has ended.
   absl::flat_hash_map<std::string, Value> known_;
   std::vector<std::pair<KernelArgument, Value>> parameters_;
+  std::vector<std::pair<uint32_t, uint32_t>> narrow_loads_;
   std::vector<Global> globals_;
   std::vector<std::string> declarations_;
   int64_t line_ = 0;

@@ -171,8 +171,8 @@ void PlanMultipleOutputs(FusionGraph& graph, Rewriter& rewriter, bool horizontal
 
 absl::Status FuseMultipleOutputs(Module&, Rewriter& rewriter) {
   const bool horizontal = rewriter.IntOption("horizontal") != 0;
-  FuseEachComputation(rewriter,
-                      [&](FusionGraph& graph) { PlanMultipleOutputs(graph, rewriter, horizontal); });
+  FuseEachComputation(
+      rewriter, [&](FusionGraph& graph) { PlanMultipleOutputs(graph, rewriter, horizontal); });
   return absl::OkStatus();
 }
 
