@@ -19,7 +19,8 @@ constexpr std::string_view kMakeStatic =
 constexpr std::string_view kExpand =
     "expand-rng,expand-rng-state(seed={}),expand-rng-bit-generator,"
     "expand-cholesky,expand-triangular-solve,expand-ragged-dot,"
-    "expand-scan,expand-topk,expand-stochastic-convert,expand-select-and-scatter(gather=1)";
+    "expand-scan,expand-topk,expand-stochastic-convert,expand-select-and-scatter(gather=1),"
+    "expand-one-hot-scatter";
 
 constexpr std::string_view kLayOut = "flatten-call-graph,layout-assignment";
 constexpr std::string_view kCallLibraries = "gpu-libraries";

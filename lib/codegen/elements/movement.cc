@@ -1,6 +1,8 @@
 #include "lib/codegen/elements/movement.h"
 
 #include <algorithm>
+#include <numeric>
+#include <vector>
 
 #include "hlo/ir/module.h"
 #include "lib/codegen/ssa/arithmetic.h"
@@ -164,8 +166,55 @@ Task<Scalar> Pad(Emitter& emitter, const Node& node, const Coordinates& at) {
                             Convert(padding, node.type()));
 }
 
+// An array as a range of another, along one dimension.
+struct Part {
+  Array whole;
+  int64_t start = 0;
+};
+
+Part AsPart(const Context& context, Array array, int64_t dimension) {
+  if (!array.node->Is(Opcode::kSlice) || context.FindStored(array)) return {array};
+  const Array whole = array.node->operands[0];
+  const auto slice = array.node->attrs<SliceAttrs>().slice;
+  for (int64_t i = 0; i < slice.size(); ++i) {
+    const bool is_cut = array.shape().dimension(i) != whole.shape().dimension(i);
+    if (slice[i].stride != 1 || (is_cut && i != dimension)) return {array};
+  }
+  return whole.type() == array.type() ? Part{whole, slice[dimension].start} : Part{array};
+}
+
+// For a concatenate of ranges of one array, such as a roll: where in that array an element is.
+Index RolledPosition(Emitter& emitter, const Node& node, std::span<const Part> parts, Index at) {
+  const int64_t dimension = node.attrs<DimensionAttrs>().dimension;
+  std::vector<int64_t> starts = {0};
+  std::vector<int64_t> shifts;
+  int64_t unit = 0;  // Keeping it out of the selection keeps the lanes of a vector together.
+  for (size_t i = 0; i < parts.size(); ++i) {
+    unit = std::gcd(unit, shifts.emplace_back(parts[i].start - starts.back()));
+    starts.push_back(starts.back() + node.operand_shape(i).dimension(dimension));
+  }
+  if (unit == 0) return at;
+  const auto [least, most] = std::ranges::minmax(shifts);
+  Value shift =
+      emitter.builder().Integer(std::max(-least, most) > INT32_MAX ? kI64 : kI32, shifts[0] / unit);
+  for (size_t i = 1; i < parts.size(); ++i) {
+    shift = Select(IsBelow(at, starts[i]), shift, shift.Like(shifts[i] / unit));
+  }
+  return Assume(at + emitter.indexer().Variable(shift, {least / unit, most / unit}) * unit,
+                {0, parts[0].whole.shape().dimension(dimension) - 1});
+}
+
 Task<Scalar> Concatenate(Emitter& emitter, const Node& node, const Coordinates& at) {
   const int64_t dimension = node.attrs<DimensionAttrs>().dimension;
+  std::vector<Part> parts;
+  for (Array operand : node.operands)
+    parts.push_back(AsPart(emitter.context(), operand, dimension));
+  if (!at[dimension]->terms.empty() && parts.size() <= kMaxBranchlessOperands &&
+      std::ranges::count(parts, parts[0].whole, &Part::whole) == std::ssize(parts)) {
+    Coordinates place = at;
+    place[dimension] = RolledPosition(emitter, node, parts, at[dimension]);
+    co_return co_await emitter.Read(parts[0].whole, place);
+  }
   Builder& builder = emitter.builder();
   Scalars result;
   Coordinates from = at;
