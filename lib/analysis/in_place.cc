@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "absl/container/flat_hash_set.h"
+#include "hlo/analysis/kernel_cost.h"
 #include "hlo/analysis/leaves.h"
 #include "hlo/ir/literal.h"
 
@@ -170,6 +171,19 @@ bool IsOneSweep(const Instruction& fusion, Shape result) {
   });
 }
 
+// Whether all folds of the fusion are like this one. The thread that reads a term is then also the
+// one that writes that element of a result, and does so afterwards.
+bool HasOnlyFoldsLike(const Instruction& fusion, const Instruction& reduce) {
+  return std::ranges::all_of(fusion.callee()->instructions(), [&](const Instruction* fused) {
+    if (!fused->Is(Opcode::kReduce) || RoleOf(*fused) != FusionRole::kReduction) {
+      return !fused->Is(Opcode::kDot, Opcode::kScaledDot, Opcode::kConvolution) &&
+             (!fused->Is(Opcode::kReduce) || RoleOf(*fused) == FusionRole::kLoop);
+    }
+    return fused->operand(0)->shape().dimensions() == reduce.operand(0)->shape().dimensions() &&
+           fused->attrs<ReduceAttrs>().dimensions == reduce.attrs<ReduceAttrs>().dimensions;
+  });
+}
+
 bool FusionMayOverwrite(const Instruction& fusion, int64_t result_leaf, int64_t operand) {
   // The answer for each operand can cost the whole fusion.
   constexpr int64_t kMaxOperands = 1024;
@@ -184,6 +198,7 @@ bool FusionMayOverwrite(const Instruction& fusion, int64_t result_leaf, int64_t 
   const Instruction* parameter = fusion.callee()->parameter(operand);
   bool is_row_major = input.has_default_layout() && output.has_default_layout();
   bool is_reshaped = false;
+  const Instruction* reduction = nullptr;
   int64_t results_reached = 0;
   InstructionSet reached = {parameter};
   for (std::vector<const Instruction*> pending = {parameter}; !pending.empty();) {
@@ -197,6 +212,10 @@ bool FusionMayOverwrite(const Instruction& fusion, int64_t result_leaf, int64_t 
         ++results_reached;
         continue;
       }
+      if (RoleOf(*user) == FusionRole::kReduction && !value->shape().is_scalar()) {
+        reduction = user;
+        continue;
+      }
       if (user->Is(Opcode::kReshape, Opcode::kBitcast) &&
           user->shape().element_count() == input.element_count()) {
         is_reshaped = true;
@@ -207,6 +226,7 @@ bool FusionMayOverwrite(const Instruction& fusion, int64_t result_leaf, int64_t 
     }
   }
   if (is_reshaped ? !is_row_major : !SameArrangement(input, output)) return false;
+  if (reduction && (is_reshaped || !HasOnlyFoldsLike(fusion, *reduction))) return false;
   return (results_reached == 1 && reached.contains(result)) || IsOneSweep(fusion, output);
 }
 

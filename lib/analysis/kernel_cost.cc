@@ -217,7 +217,6 @@ class KernelModel::Estimator {
     for (Access& known : accesses) {
       if (known.index != wanted.index || known.sweep != wanted.sweep) continue;
       known.count = std::max(known.count, wanted.count);
-      known.feeds_reduction |= wanted.feeds_reduction;
       return;
     }
     accesses.push_back(wanted);
@@ -240,8 +239,7 @@ class KernelModel::Estimator {
           obstacle_ = "the result of a reduction is needed outside its own row";
         }
         if (access.count > SizeOf(*op.instruction)) ++reductions_read_back_;
-        access = {
-            .index = kOwnElement, .count = sweeps_[0].size, .sweep = 0, .feeds_reduction = true};
+        access = {.index = kOwnElement, .count = sweeps_[0].size, .sweep = 0};
       }
       if (TransposesMemory(*op.instruction) && !IsTiled(*op.instruction, access)) {
         access.is_strided = true;
@@ -355,9 +353,7 @@ class KernelModel::Estimator {
     if (old < 0 || SizeOf(At(output)) == 1 || scratch_[output].accesses.empty() ||
         std::ranges::all_of(
             scratch_[old].accesses,
-            [](const Access& access) {
-              return access.index == kOwnElement && !access.feeds_reduction;
-            })) {
+            [](const Access& access) { return access.index == kOwnElement; })) {
       return false;
     }
     cost_.bytes += 2 * BytesOf(At(output));

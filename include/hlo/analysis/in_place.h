@@ -26,7 +26,8 @@ struct InPlaceUpdate {
 std::vector<InPlaceUpdate> InPlaceUpdates(const Instruction& instruction);
 
 // Whether a result leaf may take the memory of an operand that nothing needs afterwards: each
-// element of the operand is read only to compute the same element of that result.
+// element of the operand is read only to compute the same element of that result, or as a term of a
+// reduction that the same thread takes first.
 bool MayOverwriteOperand(const Instruction& instruction, int64_t result_leaf, int64_t operand);
 
 }  // namespace hlo

@@ -97,7 +97,6 @@ class KernelModel {
     double count;    // Over all threads.
     int32_t sweep;   // Outputs of one size are computed together, in one sweep.
     bool is_strided = false;
-    bool feeds_reduction = false;
   };
   struct Scratch {
     absl::InlinedVector<Access, 1> accesses;
