@@ -160,11 +160,15 @@ void AddFusedUpdates(const Instruction& fusion, Updates& updates) {
   }
 }
 
-// Whether a kernel for this fusion computes all its results in one sweep over their elements.
-bool IsOneSweep(const Instruction& fusion, Shape result) {
-  for (const Shape leaf : fusion.shape().Leaves()) {
-    if (leaf.dimensions() != result.dimensions() || leaf.layout() != result.layout()) return false;
-  }
+// Whether the results of this size are all alike, so that one thread writes an element of each.
+bool HasAlikeResults(const Instruction& fusion, Shape result) {
+  return std::ranges::all_of(fusion.shape().Leaves(), [&](Shape leaf) {
+    return leaf.element_count() != result.element_count() ||
+           (leaf.dimensions() == result.dimensions() && leaf.layout() == result.layout());
+  });
+}
+
+bool IsPlainLoop(const Instruction& fusion) {
   return std::ranges::none_of(fusion.callee()->instructions(), [](const Instruction* fused) {
     return !fused->callees().empty() || UpdatedOperandCount(*fused) > 0 ||
            fused->Is(Opcode::kDot, Opcode::kConvolution, Opcode::kTranspose, Opcode::kFft);
@@ -227,7 +231,10 @@ bool FusionMayOverwrite(const Instruction& fusion, int64_t result_leaf, int64_t 
   }
   if (is_reshaped ? !is_row_major : !SameArrangement(input, output)) return false;
   if (reduction && (is_reshaped || !HasOnlyFoldsLike(fusion, *reduction))) return false;
-  return (results_reached == 1 && reached.contains(result)) || IsOneSweep(fusion, output);
+  if (results_reached == 1 && reached.contains(result)) return true;
+  // The parts of a concatenate are written by threads of their own.
+  if (!HasAlikeResults(fusion, output) || result->Is(Opcode::kConcatenate)) return false;
+  return reduction ? reached.contains(result) : IsPlainLoop(fusion);
 }
 
 }  // namespace
