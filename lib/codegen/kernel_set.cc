@@ -6,6 +6,7 @@
 #include "hlo/codegen/kernels.h"
 #include "hlo/support/error.h"
 #include "hlo/support/source.h"
+#include "lib/codegen/kernels/attention_repair.h"
 #include "lib/codegen/kernels/stages.h"
 
 namespace hlo::gpu {
@@ -44,6 +45,15 @@ struct KernelSet::State {
     }
     return kernels.emplace_back(std::move(kernel));
   }
+
+  void Keep(codegen::Sequence& sequence, const Instruction& instruction,
+            InstructionKernels& result) {
+    result.scratch_bytes = sequence.scratch_bytes();
+    for (auto& [kernel, launch] : sequence.steps()) {
+      launch.kernel = Keep(std::move(kernel), instruction).name;
+      result.launches.push_back(std::move(launch));
+    }
+  }
 };
 
 KernelSet::KernelSet(const KernelOptions& options) : state_(std::make_unique<State>(options)) {}
@@ -62,13 +72,19 @@ absl::StatusOr<InstructionKernels> KernelSet::Add(const Instruction& instruction
     InstructionKernels result = {.updated = codegen::EmitStages(sequence, instruction, *graph)};
     HLO_RETURN_IF_ERROR(sequence.context().status());
     if (sequence.context().is_overgrown) continue;
-    result.scratch_bytes = sequence.scratch_bytes();
-    for (auto& [kernel, launch] : sequence.steps()) {
-      launch.kernel = state_->Keep(std::move(kernel), instruction).name;
-      result.launches.push_back(std::move(launch));
-    }
+    state_->Keep(sequence, instruction, result);
     return result;
   }
+}
+
+absl::StatusOr<InstructionKernels> KernelSet::AddRepair(const Instruction& instruction,
+                                                        const LibraryCall& call) {
+  codegen::Sequence sequence(instruction, state_->options);
+  codegen::EmitAttentionRepair(sequence, std::get<AttentionCall>(call.descriptor), call.results);
+  HLO_RETURN_IF_ERROR(sequence.context().status());
+  InstructionKernels result;
+  state_->Keep(sequence, instruction, result);
+  return result;
 }
 
 }  // namespace hlo::gpu

@@ -12,11 +12,13 @@ cl::opt<bool> no_libraries("no-libraries", cl::cat(FlagCategory()),
                            cl::desc("Generate every kernel; call no cuBLASLt, cuDNN or cuFFT"));
 cl::opt<bool> no_tf32("no-tf32", cl::cat(FlagCategory()),
                       cl::desc("Never round the f32 operands of dots and convolutions to TF32"));
+cl::opt<bool> no_attention("no-cudnn-attention", cl::cat(FlagCategory()),
+                           cl::desc("Leave attention as separate dots and a softmax"));
 
 }  // namespace
 
 gpu::LibraryOptions LibraryOptionsFromFlags() {
-  return {.enabled = !no_libraries, .allow_tf32 = !no_tf32};
+  return {.enabled = !no_libraries, .allow_tf32 = !no_tf32, .use_attention = !no_attention};
 }
 
 }  // namespace hlo

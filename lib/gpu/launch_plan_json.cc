@@ -105,7 +105,8 @@ std::string DescriptorFields(const MatmulCall& call) {
       R"("compute_type": "{}", "allow_tf32": {})",
       MatrixJson(call.a), MatrixJson(call.b), MatrixJson(call.d), call.batch_count,
       call.transpose_a, call.transpose_b, call.alpha, call.has_c ? 1 : 0,
-      kEpilogues[call.has_relu][call.has_bias], AccumulatorOf(call.a.type), call.allow_tf32);
+      kEpilogues[std::to_underlying(call.activation)][call.has_bias], AccumulatorOf(call.a.type),
+      call.allow_tf32);
 }
 
 std::string TensorJson(const Tensor& tensor) {
@@ -122,6 +123,28 @@ std::string DescriptorFields(const ConvolutionCall& call) {
       kModes[std::to_underlying(call.mode)], call.type, TensorJson(call.x), TensorJson(call.w),
       TensorJson(call.y), Numbers(call.padding), Numbers(call.strides), Numbers(call.dilations),
       call.groups, AccumulatorOf(call.type), call.allow_tf32);
+}
+
+std::string DescriptorFields(const AttentionCall& call) {
+  std::string fields =
+      Format(R"("library": "cudnn", "op": "attention_{}", "type": "{}", "scale": {}, "causal": {})",
+             call.gradients ? "backward" : "forward", call.type, call.scale,
+             call.mask == AttentionCall::Mask::kCausal);
+  const auto add = [&](std::string_view key, const Tensor& tensor) {
+    fields += Format(R"(, "{}": {{"sizes": {}, "strides": {}, "offset": {}}})", key,
+                     Numbers(tensor.sizes), Numbers(tensor.strides), tensor.offset);
+  };
+  add("q", call.q);
+  add("k", call.k);
+  add("v", call.v);
+  if (call.bias) add("bias", *call.bias);
+  add("o", call.o);
+  if (!call.gradients) return fields;
+  add("do", call.gradients->o);
+  add("dq", call.gradients->q);
+  add("dk", call.gradients->k);
+  add("dv", call.gradients->v);
+  return fields;
 }
 
 std::string DescriptorFields(const FftCall& call) {

@@ -22,6 +22,7 @@ constexpr std::string_view kExpand =
     "expand-scan,expand-topk,expand-stochastic-convert,expand-select-and-scatter(gather=1),"
     "expand-one-hot-scatter";
 
+constexpr std::string_view kUseAttention = "gpu-attention";
 constexpr std::string_view kLayOut = "flatten-call-graph,layout-assignment";
 constexpr std::string_view kCallLibraries = "gpu-libraries";
 // Library calls each ask for their own transposes, which are often the same.
@@ -36,6 +37,7 @@ std::string OptimizationPipeline(const Module& module, const LibraryOptions& lib
   const std::string expand = Format(kExpand, static_cast<int64_t>(seed));
   std::vector<std::string_view> steps = {kMakeStatic, expand};
   if (optimize) steps.push_back(StandardPipeline());
+  if (optimize && libraries.enabled && libraries.use_attention) steps.push_back(kUseAttention);
   steps.push_back(kLayOut);
   if (libraries.enabled) steps.push_back(kCallLibraries);
   if (optimize) steps.push_back(kFuse);

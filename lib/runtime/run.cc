@@ -1,13 +1,17 @@
 #include "hlo/runtime/run.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <ranges>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "hlo/codegen/cubin.h"
 #include "hlo/codegen/program.h"
+#include "hlo/ir/clone.h"
 #include "hlo/runtime/cuda.h"
 #include "hlo/runtime/kernel_report.h"
 #include "hlo/transforms/pass_manager.h"
@@ -38,6 +42,23 @@ absl::Status WithLock(const std::string& path, absl::FunctionRef<absl::Status()>
   llvm::Expected<llvm::sys::fs::FileLocker> lock = file.lock();
   if (!lock) return Error("cannot lock '{}': {}", path, llvm::toString(lock.takeError()));
   return work();
+}
+
+absl::StatusOr<std::unique_ptr<CudaDevice>> Load(const Program& program,
+                                                 const CompileOptions& compile,
+                                                 const RunOptions& options) {
+  std::string cubin;
+  if (!program.plan.kernels.empty()) {
+    HLO_ASSIGN_OR_RETURN(cubin, CompileToCubin(program.kernels, compile));
+  }
+  return OpenCudaDevice(program.plan, cubin, options.algorithms);
+}
+
+bool CallsAttention(const LaunchPlan& plan) {
+  return std::ranges::any_of(plan.sequences | std::views::join, [](const Thunk& thunk) {
+    const auto* call = std::get_if<LibraryThunk>(&thunk.action);
+    return call && std::holds_alternative<AttentionCall>(call->descriptor);
+  });
 }
 
 class GpuRun {
@@ -136,15 +157,23 @@ absl::StatusOr<Literal> RunOnGpu(Module& module, std::span<const Literal> argume
   HLO_ASSIGN_OR_RETURN(const GpuInfo gpu, FindGpu());
   CompileOptions compile = options.compile;
   compile.architecture = Format("sm_{}", gpu.sm);
+  std::unique_ptr<Module> original;
+  if (compile.libraries.enabled && compile.libraries.use_attention) original = CloneModule(module);
   HLO_ASSIGN_OR_RETURN(const Program program, Compile(module, compile, options.eval.seed));
-  std::string cubin;
-  if (!program.plan.kernels.empty()) {
-    HLO_ASSIGN_OR_RETURN(cubin, CompileToCubin(program.kernels, compile));
+  absl::StatusOr<std::unique_ptr<CudaDevice>> device = Load(program, compile, options);
+  // Attention needs more of a machine than its dots do: cuDNN, NVRTC, and an engine for its sizes.
+  if (!device.ok() && original && CallsAttention(program.plan)) {
+    if (options.log) {
+      *options.log << "note: running without cuDNN's attention: " << MessageOf(device.status())
+                   << "\n";
+    }
+    RunOptions plain = options;
+    plain.compile.libraries.use_attention = false;
+    return RunOnGpu(*original, arguments, plain);
   }
-  HLO_ASSIGN_OR_RETURN(const std::unique_ptr<CudaDevice> device,
-                       OpenCudaDevice(program.plan, cubin, options.algorithms));
+  HLO_RETURN_IF_ERROR(device.status());
   if (options.timed_runs > 0 && options.log) *options.log << "device: " << gpu.name << "\n";
-  return GpuRun(*device, arguments, options).Run();
+  return GpuRun(**device, arguments, options).Run();
 }
 
 }  // namespace hlo::gpu

@@ -30,7 +30,7 @@ TEST(LibraryDescriptors, CublasLtAcceptsAMatmul) {
                                                  .batch_count = 3,
                                                  .transpose_a = true,
                                                  .has_bias = true,
-                                                 .has_relu = true});
+                                                 .activation = MatmulCall::Activation::kRelu});
   if (IsUnavailable(verdict)) GTEST_SKIP() << verdict;
   EXPECT_THAT(verdict, AnyOf("ready", HasSubstr("cublasLtCreate")));
 }

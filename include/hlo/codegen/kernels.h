@@ -17,6 +17,8 @@ class Source;
 
 namespace hlo::gpu {
 
+struct LibraryCall;
+
 // Every pointer that a kernel gets must be a multiple of this.
 inline constexpr int64_t kKernelArgumentAlignment = 16;
 
@@ -91,6 +93,9 @@ class KernelSet {
   // Emits a fusion or a lone op, reusing kernels that are here already. An op that has no kernel is
   // a located error.
   absl::StatusOr<InstructionKernels> Add(const Instruction& instruction);
+  // Emits what must follow the instruction's call of cuDNN's attention.
+  absl::StatusOr<InstructionKernels> AddRepair(const Instruction& instruction,
+                                               const LibraryCall& call);
 
   // In the order of their first launch.
   std::span<const Kernel> kernels() const;

@@ -25,9 +25,15 @@ struct Matrix {
   bool operator==(const Matrix&) const = default;
 };
 
-// cuBLASLt: D = relu(alpha op(A) op(B) + C + bias). The operands are A and B, then C and the bias
-// if there are any. C is laid out as D is, and the bias has one value for each row of D.
+// cuBLASLt: D = activation(alpha op(A) op(B) + C + bias). The operands are A and B, then C and the
+// bias if there are any. C is laid out as D is, and the bias has one value for each row of D.
 struct MatmulCall {
+  enum class Activation : uint8_t {
+    kNone,
+    kRelu,
+    kGelu,  // The approximation with tanh.
+  };
+
   Matrix a;
   Matrix b;
   Matrix d;
@@ -37,7 +43,8 @@ struct MatmulCall {
   double alpha = 1;
   bool has_c = false;
   bool has_bias = false;
-  bool has_relu = false;
+  Activation activation = Activation::kNone;
+  bool has_aux = false;  // A second result, laid out as D is, with what GELU is applied to.
   bool allow_tf32 = false;
 
   bool operator==(const MatmulCall&) const = default;
@@ -81,16 +88,25 @@ struct ConvolutionCall {
 // cuDNN: o = softmax(scale q k' + bias) v, in which masked scores have no weight, or its gradients.
 //
 // Dimensions are batch, head, position and depth. Neighbouring heads of q may share one of k and v.
-// The bias and the mask have a column for each key, and size 1 where they are broadcast. `stats` is
-// a dense f32 array with the logarithm of each softmax's denominator.
+// The bias has a column for each key, and may have one batch or one head for all. `stats` is a
+// dense f32 array with the logarithm of the sum of each row's exponentials.
 //
-//              Operands                                Results
-//   forward    q, k, v, [bias], [mask]                 o, stats
-//   backward   q, k, v, [bias], [mask], o, stats, do   dq, dk, dv
+//              Operands                        Results
+//   forward    q, k, v, [bias]                 o, stats
+//   backward   q, k, v, [bias], o, stats, do   dq, dk, dv
 //
 // This is not yet what HLO computes where a value is not finite or a whole row is masked. So a
 // kernel follows each call, and repairs those rows.
 struct AttentionCall {
+  enum class Mask : uint8_t {
+    kNone,
+    kCausal,  // Of the keys after the query's own position.
+    kInBias,  // Of the scores whose bias is minus infinity.
+  };
+
+  // A row is repaired unless its stats are below this in magnitude, and not zero.
+  static constexpr double kStatsLimit = 8192;
+
   struct Gradients {
     Tensor o;
     Tensor q;
@@ -105,9 +121,8 @@ struct AttentionCall {
   Tensor k;
   Tensor v;
   Tensor o;
-  std::optional<Tensor> bias;  // Of `type`.
-  std::optional<Tensor> mask;  // Of pred, false where a score is masked.
-  bool is_causal = false;      // Keys after the query's own position are masked.
+  std::optional<Tensor> bias;
+  Mask mask = Mask::kNone;
   double scale = 1;
   double masked_score = 0;             // What HLO puts in place of one. Only the repair needs it.
   std::optional<Gradients> gradients;  // If this is the backward call.
@@ -126,7 +141,7 @@ struct FftCall {
   bool operator==(const FftCall&) const = default;
 };
 
-using LibraryDescriptor = std::variant<MatmulCall, ConvolutionCall, FftCall>;
+using LibraryDescriptor = std::variant<MatmulCall, ConvolutionCall, AttentionCall, FftCall>;
 
 struct LibraryCall {
   LibraryDescriptor descriptor;
@@ -136,6 +151,12 @@ struct LibraryCall {
 
 // The type in which a library sums and scales products of `type`.
 ElementType AccumulatorOf(ElementType type);
+
+// The first version of the launch plan that has the call.
+int PlanVersionOf(const LibraryDescriptor& descriptor);
+
+// Whether the instruction says that it is a library call, which needs row-major operands.
+bool IsMarkedAsLibraryCall(const Instruction& instruction);
 
 // Whether the call destroys its first operand. The plan then gives it a copy.
 bool OverwritesOperand(const LibraryDescriptor& descriptor);

@@ -20,6 +20,8 @@ struct LibraryOptions {
   bool enabled = true;
   // Lets a library round f32 operands to TF32 where the op's precision does.
   bool allow_tf32 = true;
+  // Otherwise attention is separate dots and a softmax, and needs no cuDNN.
+  bool use_attention = true;
 };
 
 // Is told what a compilation is busy with, perhaps by several threads at once, and "" at its end.

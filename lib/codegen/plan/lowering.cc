@@ -148,7 +148,9 @@ class Lowerer {
     if (const std::optional<uint8_t> byte = RepeatedByte(instruction)) return lowering::Fill{*byte};
     if (libraries_.enabled) {
       if (auto call = DescribeLibraryCall(instruction, libraries_.allow_tf32)) {
-        return *std::move(call);
+        if (!std::holds_alternative<AttentionCall>(call->descriptor)) return *std::move(call);
+        HLO_ASSIGN_OR_RETURN(InstructionKernels repair, kernels_.AddRepair(instruction, *call));
+        return lowering::RepairedCall{*std::move(call), std::move(repair)};
       }
     }
     HLO_ASSIGN_OR_RETURN(InstructionKernels kernels, kernels_.Add(instruction));
@@ -173,7 +175,9 @@ absl::StatusOr<Lowerings> LowerInstructions(const Module& module, const LibraryO
 std::vector<int64_t> ScratchOffsets(const Instruction& instruction, const Lowering& lowering) {
   constexpr int64_t kAlignment = 256;
   std::vector<int64_t> offsets = {0};
-  if (const auto* kernels = std::get_if<InstructionKernels>(&lowering)) {
+  const auto* repaired = std::get_if<lowering::RepairedCall>(&lowering);
+  if (const auto* kernels =
+          repaired ? &repaired->kernels : std::get_if<InstructionKernels>(&lowering)) {
     for (const int64_t bytes : kernels->scratch_bytes) {
       int64_t end = 0;
       if (__builtin_add_overflow(offsets.back() + kAlignment - 1, bytes, &end) ||

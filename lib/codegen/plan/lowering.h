@@ -32,13 +32,18 @@ struct Loop {
   std::optional<int64_t> trip_count;  // If the condition need not run.
 };
 struct Conditional {};
+// A library call, and the kernels that finish its results.
+struct RepairedCall {
+  LibraryCall call;
+  InstructionKernels kernels;
+};
 
 }  // namespace lowering
 
 using Lowering =
     std::variant<lowering::Nothing, lowering::Copy, lowering::PadToStatic, lowering::SliceToDynamic,
                  lowering::Fill, lowering::Host, lowering::Call, lowering::Loop,
-                 lowering::Conditional, LibraryCall, InstructionKernels>;
+                 lowering::Conditional, lowering::RepairedCall, LibraryCall, InstructionKernels>;
 
 // What never runs, such as the condition of a counted loop, is Nothing.
 using Lowerings = ComputationMap<InstructionMap<Lowering>>;

@@ -184,8 +184,17 @@ class ThunkBuilder {
     Add(std::move(thunk));
   }
 
+  void Bind(const lowering::RepairedCall& repaired) {
+    Bind(repaired.call);
+    AddLaunches(repaired.kernels);
+  }
+
   void Bind(const InstructionKernels& kernels) {
     DiscardResults();
+    AddLaunches(kernels);
+  }
+
+  void AddLaunches(const InstructionKernels& kernels) {
     for (const UpdatedResult& updated : kernels.updated) {
       AddCopy(OperandSlice(updated.operand, updated.operand_leaf),
               ResultSlice(updated.result_leaf));

@@ -22,8 +22,9 @@ namespace hlo::gpu {
 namespace {
 
 constexpr std::string_view kMarks[] = {R"({"library":"cublaslt"})", R"({"library":"cudnn"})",
+                                       R"({"library":"cudnn-attention"})",
                                        R"({"library":"cufft"})"};
-constexpr std::string_view kNames[] = {"cublaslt", "cudnn", "cufft"};
+constexpr std::string_view kNames[] = {"cublaslt", "cudnn", "attention", "cufft"};
 
 bool IsDenseArray(const Instruction* instruction) {
   const Shape shape = instruction->shape();
@@ -41,7 +42,8 @@ Refusal Rewrite(Instruction* op, int64_t min_products, Rewriter& rewriter) {
   return RewriteConvolution(op, min_products, rewriter);
 }
 
-// Whether its instructions are launches. What an async-start wraps must stay one instruction.
+}  // namespace
+
 bool MayHoldCalls(const Computation& computation, const CallGraph& graph) {
   return !graph.IsEmbedded(computation) &&
          std::ranges::none_of(graph.CallersOf(computation), [](const CallSite& site) {
@@ -49,7 +51,12 @@ bool MayHoldCalls(const Computation& computation, const CallGraph& graph) {
          });
 }
 
-}  // namespace
+std::optional<Opcode> CombinerOf(const Instruction& reduce) {
+  const Computation& callee = *reduce.callee();
+  const bool is_plain = reduce.operand_count() == 2 &&
+                        std::ranges::is_permutation(callee.root()->operands(), callee.parameters());
+  return is_plain ? std::optional(callee.root()->opcode()) : std::nullopt;
+}
 
 LibraryFusion::LibraryFusion(Instruction* origin)
     : origin_(origin),
@@ -93,30 +100,46 @@ Tensor DenseTensor(std::vector<int64_t> sizes) {
   return {std::move(sizes), std::move(strides)};
 }
 
+int PlanVersionOf(const LibraryDescriptor& descriptor) {
+  if (const auto* call = std::get_if<MatmulCall>(&descriptor)) {
+    const bool is_f8 = IsFloat(call->a.type) && BitWidth(call->a.type) == 8;
+    return is_f8 || call->activation == MatmulCall::Activation::kGelu ? 2 : 1;
+  }
+  return std::holds_alternative<AttentionCall>(descriptor) ? 2 : 1;
+}
+
+bool IsMarkedAsLibraryCall(const Instruction& instruction) {
+  return instruction.Is(Opcode::kFusion) &&
+         std::ranges::contains(kMarks, instruction.backend_config());
+}
+
 bool OverwritesOperand(const LibraryDescriptor& descriptor) {
   const auto* fft = std::get_if<FftCall>(&descriptor);
   return fft && fft->type == FftType::kIrfft;
 }
 
 std::optional<LibraryCall> DescribeLibraryCall(const Instruction& instruction, bool allow_tf32) {
-  if (!instruction.Is(Opcode::kFusion)) return std::nullopt;
+  if (!IsMarkedAsLibraryCall(instruction)) return std::nullopt;
   const auto* mark = std::ranges::find(kMarks, instruction.backend_config());
-  if (mark == std::end(kMarks)) return std::nullopt;
   // The text may have been edited since the pass ran, so nothing is taken on trust.
   const Computation& fused = *instruction.callee();
-  const bool is_plain = instruction.attrs<FusionAttrs>().aliasing.empty() &&
-                        instruction.shape() == fused.root()->shape() &&
-                        std::ranges::equal(instruction.operands(), fused.parameters(), {},
-                                           &Instruction::shape, &Instruction::shape) &&
-                        std::ranges::all_of(fused.instructions(), [](const Instruction* inner) {
-                          return IsDenseArray(inner) && inner->shape().has_default_layout();
-                        });
+  const bool is_plain =
+      instruction.attrs<FusionAttrs>().aliasing.empty() &&
+      instruction.shape() == fused.root()->shape() &&
+      std::ranges::equal(instruction.operands(), fused.parameters(), {}, &Instruction::shape,
+                         &Instruction::shape) &&
+      std::ranges::all_of(fused.instructions(), [](const Instruction* inner) {
+        return (IsDenseArray(inner) || (inner->is_root() && inner->Is(Opcode::kTuple))) &&
+               inner->shape().has_default_layout();
+      });
   if (!is_plain) return std::nullopt;
   switch (static_cast<Library>(mark - kMarks)) {
     case Library::kCublasLt:
       return DescribeMatmul(fused.root(), allow_tf32);
     case Library::kCudnn:
       return DescribeConvolution(fused.root(), allow_tf32);
+    case Library::kCudnnAttention:
+      return DescribeAttention(instruction);
     case Library::kCufft:
       return DescribeFft(fused.root());
   }

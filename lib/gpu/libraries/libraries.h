@@ -6,13 +6,14 @@
 #include <string_view>
 #include <vector>
 
+#include "hlo/analysis/call_graph.h"
 #include "hlo/gpu/library_call.h"
 #include "hlo/ir/builder.h"
 #include "hlo/transforms/rewriter.h"
 
 namespace hlo::gpu {
 
-enum class Library : uint8_t { kCublasLt, kCudnn, kCufft };
+enum class Library : uint8_t { kCublasLt, kCudnn, kCudnnAttention, kCufft };
 
 // Builds the fusion of one library call in place of `origin`.
 class LibraryFusion {
@@ -32,6 +33,12 @@ class LibraryFusion {
   std::vector<Instruction*> operands_;
 };
 
+// Whether its instructions are launches. What an async-start wraps must stay one instruction.
+bool MayHoldCalls(const Computation& computation, const CallGraph& graph);
+
+// The opcode with which a reduce of one array combines two elements, if that is all that it does.
+std::optional<Opcode> CombinerOf(const Instruction& reduce);
+
 // Whether the op's precision lets products of `type` be rounded to TF32.
 bool MayUseTf32(ElementType type, List<Precision> precisions, DotAlgorithm algorithm);
 
@@ -45,5 +52,7 @@ Refusal RewriteFft(Instruction* fft, int64_t min_products, Rewriter& rewriter);
 std::optional<LibraryCall> DescribeMatmul(Instruction* root, bool allow_tf32);
 std::optional<LibraryCall> DescribeConvolution(Instruction* root, bool allow_tf32);
 std::optional<LibraryCall> DescribeFft(Instruction* root);
+// This takes the fusion itself.
+std::optional<LibraryCall> DescribeAttention(const Instruction& fusion);
 
 }  // namespace hlo::gpu

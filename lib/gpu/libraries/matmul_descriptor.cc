@@ -39,7 +39,9 @@ bool HasSupportedTypes(const MatmulCall& call) {
   if (IsFloat(type)) {
     return BitWidth(type) >= 16 && (call.d.type == type || call.d.type == AccumulatorOf(type));
   }
-  if (call.alpha != 1 || call.has_c || call.has_bias || call.has_relu) return false;
+  if (call.alpha != 1 || call.has_c || call.has_bias ||
+      call.activation != MatmulCall::Activation::kNone)
+    return false;
   if (IsComplex(type)) return call.d.type == type;
   return type == ElementType::kS8 && call.d.type == ElementType::kS32 && call.transpose_a &&
          !call.transpose_b;
@@ -56,7 +58,7 @@ Instruction* ReadEpilogue(Instruction* value, MatmulCall& call, std::vector<int6
   };
   Instruction* input = nullptr;
   if (Instruction* zero = second_operand(Opcode::kMaximum); zero && Match(zero, m::Splat(0))) {
-    call.has_relu = true;
+    call.activation = MatmulCall::Activation::kRelu;
     value = value->operand(0);
   }
   if (Instruction* bias = second_operand(Opcode::kAdd);

@@ -17,6 +17,8 @@ using AxisOrder = std::vector<int64_t>;
 struct OrderedArray {
   Instruction* array = nullptr;
   AxisOrder order;
+
+  bool operator==(const OrderedArray&) const = default;
 };
 
 // The array that `value` is a transposed or copied form of. Dimension i of `value` is `axes[i]`.

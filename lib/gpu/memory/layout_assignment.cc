@@ -14,6 +14,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "hlo/analysis/leaves.h"
+#include "hlo/gpu/library_call.h"
 #include "hlo/ir/builder.h"
 #include "hlo/ir/clone.h"
 #include "hlo/transforms/copies.h"
@@ -188,7 +189,9 @@ class LayoutAssigner {
       case Opcode::kAsyncStart:
         return Plain(user.callee()->parameter(operand)->shape());
       case Opcode::kFusion:
-        return is_assigned_ ? user.callee()->parameter(operand)->shape() : Shape();
+        return is_assigned_ || IsMarkedAsLibraryCall(user)
+                   ? Plain(user.callee()->parameter(operand)->shape())
+                   : Shape();
       case Opcode::kCustomCall:
         if (const auto& constraints = user.attrs<CustomCallAttrs>().operand_layout_constraints) {
           return (*constraints)[operand];

@@ -100,7 +100,8 @@ class Matmul final : public PreparedCall {
     HLO_RETURN_IF_ERROR(
         Set<int32_t>(CUBLASLT_MATMUL_DESC_TRANSB, call.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N));
     HLO_RETURN_IF_ERROR(
-        Set<uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE, kEpilogues[call.has_relu][call.has_bias]));
+        Set<uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE,
+                      kEpilogues[std::to_underlying(call.activation)][call.has_bias]));
     HLO_RETURN_IF_ERROR(PointAtBias(kAlignedAddress));
     HLO_RETURN_IF_ERROR(Describe(call.a, call.batch_count, a_));
     HLO_RETURN_IF_ERROR(Describe(call.b, call.batch_count, b_));

@@ -41,12 +41,12 @@ class AttentionGraph {
         v_(NextOperand(call.type, call.gradients ? Transposed(call.v) : call.v)),
         scale_(graph_.Constant(static_cast<float>(call.scale))) {
     if (call.bias) bias_ = NextOperand(call.type, *call.bias);
-    if (call.mask) mask_ = NextOperand(ElementType::kPred, *call.mask);
   }
 
   Prepared Build(AlgorithmChoice choice) && {
     call_.gradients ? AddBackward(*call_.gradients, choice) : AddForward();
-    return std::move(graph_).Finish({.choice = choice, .allow_narrowing = true});
+    return std::move(graph_).Finish(
+        {.choice = choice, .max_workspace_bytes = std::numeric_limits<int64_t>::max()});
   }
 
  private:
@@ -57,16 +57,13 @@ class AttentionGraph {
   Value Scores() {
     Value scores = graph_.Matmul(q_, k_, graph_.Virtual(kF32, score_sizes_));
     scores = graph_.Pointwise(CUDNN_POINTWISE_MUL, scores, scale_);
-    if (call_.bias) scores = graph_.Pointwise(CUDNN_POINTWISE_ADD, scores, bias_);
-    return call_.mask ? Masked(mask_, scores) : scores;
-  }
-
-  Value Masked(const Value& mask, const Value& scores) {
-    return graph_.Select(mask, scores, graph_.Constant(-std::numeric_limits<float>::infinity()));
+    return call_.bias ? graph_.Pointwise(CUDNN_POINTWISE_ADD, scores, bias_) : scores;
   }
 
   Value Causal(const Value& scores) {
-    return call_.is_causal ? Masked(graph_.IndexIsAtLeast(scores, kRow, kColumn), scores) : scores;
+    if (call_.mask != AttentionCall::Mask::kCausal) return scores;
+    const Value is_kept = graph_.IndexIsAtLeast(scores, kRow, kColumn);
+    return graph_.Select(is_kept, scores, graph_.Constant(-std::numeric_limits<float>::infinity()));
   }
 
   void AddForward() {
@@ -142,7 +139,6 @@ class AttentionGraph {
   Value v_;  // as this is in the backward graph.
   Value scale_;
   Value bias_;
-  Value mask_;
 };
 
 }  // namespace

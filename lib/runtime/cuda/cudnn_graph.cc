@@ -12,7 +12,6 @@
 namespace hlo::gpu::cudnn {
 namespace {
 
-constexpr int64_t kMaxWorkspaceBytes = int64_t{1} << 30;
 constexpr int64_t kMaxCandidates = 64;
 constexpr size_t kMaxTimedEngines = 12;
 constexpr int64_t kScratchAlignment = 256;
@@ -128,8 +127,7 @@ class GraphCall final : public PreparedCall {
     const auto has = [&](auto note) { return std::ranges::contains(notes, note); };
     const bool narrows = has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) ||
                          has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION);
-    if ((narrows && !rules.allow_narrowing) ||
-        (has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE) && !rules.allow_tensor_cores)) {
+    if (narrows || (has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE) && !rules.allow_tensor_cores)) {
       return Error("its engines lose precision");
     }
     // These work on transformed tiles, over which one NaN would spread.
@@ -165,7 +163,7 @@ class GraphCall final : public PreparedCall {
     HLO_RETURN_IF_ERROR(
         Get(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, std::span(&bytes, 1))
             .status());
-    if (bytes > kMaxWorkspaceBytes) return Error("its engines need too much workspace");
+    if (bytes > rules.max_workspace_bytes) return Error("its engines need too much workspace");
     plans_.push_back(plan);
     workspace_bytes.push_back(scratch_bytes_ + bytes);
     return absl::OkStatus();

@@ -78,7 +78,7 @@ struct Binding {
 struct EngineRules {
   AlgorithmChoice choice = AlgorithmChoice::kFastest;
   bool allow_tensor_cores = true;
-  bool allow_narrowing = false;  // Of operands and partial sums.
+  int64_t max_workspace_bytes = int64_t{1} << 30;
 };
 
 // The first failure counts, and Finish returns it, so the other functions need no checks.

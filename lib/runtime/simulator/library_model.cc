@@ -12,6 +12,7 @@
 #include "hlo/eval/array_ops.h"
 #include "hlo/eval/physical.h"
 #include "hlo/support/error.h"
+#include "lib/runtime/simulator/attention_model.h"
 
 namespace hlo::gpu {
 namespace {
@@ -93,7 +94,8 @@ absl::Status Model(const MatmulCall& call, Inputs operands, Outputs results) {
                          Load(call.d.type, {{call.d.rows}, {1}}, operands.back()));
     d = Apply(Opcode::kAdd, d, eval::Broadcast(bias, d.shape().dimensions(), IntList{1}));
   }
-  if (call.has_relu) d = Apply(Opcode::kMaximum, d, Literal::Float(ElementType::kF32, 0));
+  if (call.activation == MatmulCall::Activation::kRelu)
+    d = Apply(Opcode::kMaximum, d, Literal::Float(ElementType::kF32, 0));
   return Store(d, call.d.type, tensor_of(call.d), results[0]);
 }
 
