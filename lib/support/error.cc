@@ -38,7 +38,7 @@ Error::operator absl::Status() const {
     payload += diagnostic.message;
   }
   absl::Status status = absl::InvalidArgumentError(diagnostics_.front().message);
-  status.SetPayload(kPayloadKey, absl::Cord(std::move(payload)));
+  status.SetPayload(kPayloadKey, absl::Cord(absl::string_view(payload)));
   return status;
 }
 

@@ -144,11 +144,9 @@ void CopyFromColumnMajor(const char* from, Literal& array) {
 
 }  // namespace
 
-absl::StatusOr<Literal> ReadNpy(const std::string& path, std::optional<ElementType> raw_type) {
-  const auto buffer =
-      llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
-  if (!buffer) return Error("cannot read '{}': {}", path, buffer.getError().message());
-  StringRef data = (*buffer)->getBuffer();
+absl::StatusOr<Literal> ParseNpy(std::string_view file, const std::string& path,
+                                 std::optional<ElementType> raw_type) {
+  StringRef data = file;
   HLO_ASSIGN_OR_RETURN(const Header header, ConsumeHeader(path, data));
   HLO_ASSIGN_OR_RETURN(const ElementType type, TypeOf(path, header.descr, raw_type));
   const Shape shape = Shape::Array(type, header.sizes);
@@ -175,6 +173,13 @@ absl::StatusOr<Literal> ReadNpy(const std::string& path, std::optional<ElementTy
     }
   }
   return array;
+}
+
+absl::StatusOr<Literal> ReadNpy(const std::string& path, std::optional<ElementType> raw_type) {
+  const auto buffer =
+      llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
+  if (!buffer) return Error("cannot read '{}': {}", path, buffer.getError().message());
+  return ParseNpy((*buffer)->getBuffer(), path, raw_type);
 }
 
 absl::Status WriteNpy(const std::string& path, const Literal& array) {
