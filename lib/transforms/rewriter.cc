@@ -38,6 +38,13 @@ bool EndsOrderedChain(const Instruction& instruction) {
   return false;
 }
 
+// A transfer that is passed on to be finished elsewhere needs some user.
+bool HoldsTransfer(const Instruction& instruction) {
+  return std::ranges::any_of(instruction.operands(), [&](const Instruction* operand) {
+    return operand->Is(Opcode::kSend, Opcode::kRecv) && operand->SoleUser() == &instruction;
+  });
+}
+
 void TakeOver(Instruction& old, Instruction& replacement) {
   if (replacement.metadata().empty()) replacement.set_metadata(old.metadata());
   if (!replacement.location().known()) replacement.set_location(old.location());
@@ -127,7 +134,8 @@ bool Rewriter::TryReplace(Instruction* old, Instruction* replacement) {
 bool Rewriter::IsDead(const Instruction& instruction) {
   return !instruction.has_uses() && !instruction.is_erased() && !instruction.is_root() &&
          !instruction.Is(Opcode::kParameter) && !instruction.has_control_edges() &&
-         !HasSideEffect(instruction) && !EndsOrderedChain(instruction);
+         !HasSideEffect(instruction) && !EndsOrderedChain(instruction) &&
+         !HoldsTransfer(instruction);
 }
 
 bool Rewriter::EraseIfDead(Instruction* instruction) {
