@@ -2,6 +2,7 @@
 // and writing.
 #include <algorithm>
 
+#include "hlo/ir/threads.h"
 #include "hlo/support/limits.h"
 #include "lib/proto/fields.h"
 #include "lib/proto/wire.h"
@@ -389,7 +390,7 @@ void Map(Fields& f, CustomCallAttrs& a, const Operation&) {
 
 void Map(Fields& f, AsyncStartAttrs& a, const Operation&) {
   f.Map("async_execution_thread", a.execution_thread);
-  if (a.execution_thread == "main") a.execution_thread = {};
+  a.execution_thread = ThreadNamed(a.execution_thread.view());
   MapAliasing(f, a.aliasing);
 }
 

@@ -6,6 +6,7 @@
 #include "hlo/ir/frames.h"
 #include "hlo/ir/id_map.h"
 #include "hlo/ir/names.h"
+#include "hlo/ir/threads.h"
 #include "hlo/support/escape.h"
 #include "lib/proto/conversion.h"
 #include "lib/proto/instruction_reader.h"
@@ -128,9 +129,7 @@ class ModuleReader {
   Computation* ReadComputation(const pb::HloComputationProto& proto, const ComputationPart& part) {
     Computation& computation = *module_.AddComputation(SanitizeName(part.name));
     computation.set_location(part.location);
-    if (proto.execution_thread() != "main") {
-      computation.set_execution_thread(Symbol(proto.execution_thread()));
-    }
+    computation.set_execution_thread(ThreadNamed(proto.execution_thread()));
     scope_ = {};
     scope_.reserve(part.instructions.size());
     parameter_count_ = std::ranges::count(part.instructions, "parameter", &InstructionPart::opcode);

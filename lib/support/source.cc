@@ -75,7 +75,12 @@ absl::StatusOr<std::shared_ptr<const Source>> Source::Read(const std::string& pa
     HLO_RETURN_IF_ERROR(CheckSize(path, bytes));
   }
   auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path);
-  if (!buffer) return Error("cannot read '{}': {}", path, buffer.getError().message());
+  if (!buffer) {
+    Error error("cannot read '{}': {}", path, buffer.getError().message());
+    if (buffer.getError() != std::errc::is_a_directory) return error;
+    return std::move(error).Note(
+        {}, "give one module; among XLA's dumps, a file that ends in before_optimizations.txt");
+  }
 
   const llvm::ArrayRef<char> bytes((*buffer)->getBufferStart(), (*buffer)->getBufferSize());
   if (std::string utf8;

@@ -56,9 +56,13 @@ absl::StatusOr<TestCommand> CommandFromFlags() {
 
 absl::StatusOr<std::string> OutputPath() {
   if (!output_flag.empty()) return output_flag.getValue();
-  if (input_path == "-") return std::string("reduced.hlo");
+  std::error_code error;
+  if (input_path == "-" || input_path == "/dev/stdin" ||
+      fs::is_other(input_path.getValue(), error)) {
+    return std::string("reduced.hlo");
+  }
   const fs::path path = fs::path(input_path.getValue()).replace_extension(".reduced.hlo");
-  if (std::error_code error; fs::equivalent(path, input_path.getValue(), error)) {
+  if (fs::equivalent(path, input_path.getValue(), error)) {
     return Error("'{}' is the input under another name; choose an output with -o", path.string());
   }
   return path.string();

@@ -1,6 +1,7 @@
 // What an instruction demands of the instructions and computations that it is linked to.
 #include <algorithm>
 
+#include "hlo/ir/threads.h"
 #include "lib/ir/verify/checks.h"
 
 namespace hlo::verify {
@@ -73,14 +74,12 @@ absl::Status CheckStart(const Instruction& done, const AsyncPair& pair) {
       .Note(start.location(), "'{}' is here", start.name());
 }
 
-std::string_view ThreadName(Symbol thread) { return thread.empty() ? "main" : thread.view(); }
-
 absl::Status CheckThreads(const Instruction& op, Symbol thread) {
   for (const Computation* callee : op.callees()) {
     if (callee->execution_thread() == thread) continue;
     return Error(op.location(), "{} runs '{}' on thread \"{}\", but it belongs to \"{}\"",
-                 op.opcode(), callee->name(), ThreadName(thread),
-                 ThreadName(callee->execution_thread()))
+                 op.opcode(), callee->name(), NameOfThread(thread),
+                 NameOfThread(callee->execution_thread()))
         .Note(callee->location(), "'{}' is defined here", callee->name());
   }
   return absl::OkStatus();

@@ -22,8 +22,6 @@ void AssignThread(Computation& wrapped, Symbol thread) {
   }
 }
 
-Symbol ThreadNamed(Symbol name) { return name == "main" ? Symbol() : name; }
-
 // As in XLA, what is written on any link of the chain is also the wrapped op's.
 void CopyToWrappedOp(const Draft& link, Instruction& wrapped) {
   if (!link.metadata.empty()) wrapped.set_metadata(link.metadata);
@@ -76,8 +74,7 @@ void ModuleParser::WrapSugaredStart(Draft& draft) {
   wrapped.set_root(root);
 
   draft.opcode = Opcode::kAsyncStart;
-  draft.attrs = arena().New(
-      AsyncStartAttrs{ThreadNamed(draft.thread.value_or(Symbol())), draft.start_aliasing});
+  draft.attrs = arena().New(AsyncStartAttrs{draft.thread.value_or(Symbol()), draft.start_aliasing});
   draft.callees = {&wrapped};
 }
 
@@ -98,7 +95,7 @@ void ModuleParser::FinishAsync(Instruction& link, const Draft& draft) {
   if (start == &link) {
     AssignThread(wrapped, thread);
   } else if ((draft.repeated_callee && draft.repeated_callee != &wrapped) ||
-             (draft.thread && ThreadNamed(*draft.thread) != thread)) {
+             draft.thread.value_or(thread) != thread) {
     in_.Fail(Error(link.location(), "{} names another computation or thread than its start",
                    draft.spelling)
                  .Note(start->location(), "the start is here"));

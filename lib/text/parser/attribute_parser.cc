@@ -1,6 +1,7 @@
 // The attributes that follow an instruction's operands.
 #include <algorithm>
 
+#include "hlo/ir/threads.h"
 #include "hlo/support/suggest.h"
 #include "lib/text/parser/annotation_parser.h"
 #include "lib/text/parser/field_readers.h"
@@ -175,7 +176,7 @@ bool ModuleParser::ParseOtherAttribute(Body& body, Draft& draft, std::string_vie
       draft.repeated_callee = ParseCallee();
       break;
     case Other::kThread:
-      values_.Read(draft.thread);
+      draft.thread = ThreadNamed(in_.String());
       break;
     case Other::kAliasing:
       values_.Read(draft.start_aliasing);

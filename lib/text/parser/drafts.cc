@@ -1,6 +1,7 @@
 // From what was written to an instruction: defaults, inferred shapes and shapes that are rebuilt.
 #include <algorithm>
 
+#include "hlo/ir/threads.h"
 #include "hlo/ir/verifier.h"
 #include "hlo/support/limits.h"
 #include "lib/text/parser/module_parser.h"
@@ -81,7 +82,7 @@ void ModuleParser::ApplyDefaults(Draft& draft) {
     if (!shape) shape = draft.operands[0]->shape();
   } else if (draft.opcode == Opcode::kAsyncStart) {
     Symbol& thread = draft.MutableAttrs<AsyncStartAttrs>(arena()).execution_thread;
-    if (thread == "main") thread = {};
+    thread = ThreadNamed(thread.view());
   }
 }
 

@@ -1,6 +1,8 @@
 #include "lib/text/parser/foreign_formats.h"
 
 #include <algorithm>
+#include <initializer_list>
+#include <string>
 
 namespace hlo::text {
 namespace {
@@ -19,6 +21,7 @@ constexpr Signature kSignatures[] = {
      "7zXZ",
      "an xz archive"},
     {"\x28\xb5\x2f\xfd", "a zstd archive"},
+    {"BZh91AY", "a bzip2 archive"},
     {"PK\x03\x04", "a zip archive"},
     {"\x7f"
      "ELF",
@@ -26,39 +29,50 @@ constexpr Signature kSignatures[] = {
     {"\x93NUMPY", "a NumPy array"},
 };
 
+// An escape may start a terminal's color code.
 bool IsControlCharacter(char c) {
-  return static_cast<unsigned char>(c) < ' ' && c != '\t' && c != '\n' && c != '\r';
+  return static_cast<unsigned char>(c) < ' ' && !std::string_view("\t\n\r\x1b").contains(c);
+}
+
+bool StartsWithAny(std::string_view head, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts, [&](auto start) { return head.starts_with(start); });
+}
+
+bool IsWideText(std::string_view head) {
+  std::string narrow(head);
+  std::erase(narrow, '\0');
+  return narrow.contains("HloModule") && !head.contains("HloModule");
 }
 
 bool IsMlir(std::string_view head) {
-  constexpr std::string_view kStarts[] = {"module @", "module {",  "module attributes",
-                                          "#loc",     "func.func", "\"builtin.module\""};
-  return std::ranges::any_of(kStarts, [&](auto start) { return head.starts_with(start); }) ||
+  return StartsWithAny(head, {"module @", "module {", "module attributes", "#loc", "func.func",
+                              "\"builtin.module\""}) ||
          (head.contains("tensor<") && (head.contains("stablehlo.") || head.contains("mhlo.")));
 }
 
 }  // namespace
 
-absl::Status NameForeignFormat(const Scanner& in, std::string_view text) {
+absl::Status NameForeignFormat(std::string_view text, Location start) {
   const std::string_view head = text.substr(0, kExaminedBytes);
-  const Location start = in.LocationOf(text.data());
   if (head.starts_with("HloModule")) return absl::OkStatus();
   for (const auto& [prefix, format] : kSignatures) {
     if (head.starts_with(prefix)) return Error(start, "this is {}, not HLO text", format);
   }
+  if (IsWideText(head)) {
+    return Error(start,
+                 "this is UTF-32, or UTF-16 that is damaged or has no byte order mark; save it as "
+                 "UTF-8");
+  }
   if (std::ranges::any_of(head, IsControlCharacter)) {
-    return Error(start, "this is a binary file, not HLO text; for a proto, give --format=pb");
+    return Error(start,
+                 "this is a binary file, not HLO text; hlo-opt reads a proto with --format=pb");
+  }
+  if (StartsWithAny(head, {"name: \"", "hlo_module {", "hlo {"})) {
+    return Error(start, "this is a text proto, not HLO text; hlo-opt reads it with --format=pbtxt");
   }
   if (IsMlir(head)) {
     return Error(start, "this is StableHLO (MLIR) text, not HLO text")
         .Note({}, "in JAX, lowered.as_text(dialect=\"hlo\") gives HLO");
-  }
-  if (head.starts_with("```")) return Error(start, "remove the Markdown fence around the module");
-  if (const size_t header = head.find("HloModule "); header != head.npos) {
-    const bool shares_line = !head.substr(0, header).contains('\n');
-    return Error(start, "{} comes before 'HloModule'; remove it",
-                 shares_line ? "a prefix, such as a log's on every line," : "other text")
-        .Note(in.LocationOf(&head[header]), "the module starts here");
   }
   return absl::OkStatus();
 }

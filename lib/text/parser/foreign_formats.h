@@ -1,14 +1,14 @@
-// Recognises files that are not HLO text, or are HLO text inside something else.
+// Recognises files that are not HLO text at all.
 #pragma once
 
 #include <string_view>
 
-#include "lib/text/parser/scanner.h"
+#include "hlo/support/error.h"
 
 namespace hlo::text {
 
 // An error that says what `text` is, if it is a known kind of thing. For text that failed to parse,
-// starting at its first token.
-absl::Status NameForeignFormat(const Scanner& in, std::string_view text);
+// from its first token on, which is at `start`.
+absl::Status NameForeignFormat(std::string_view text, Location start);
 
 }  // namespace hlo::text

@@ -1,8 +1,7 @@
-// Reads the stack-frame tables.
+#include "lib/text/parser/frame_tables.h"
+
 #include <array>
 #include <bit>
-
-#include "lib/text/parser/metadata_parser.h"
 
 namespace hlo::text {
 namespace {
@@ -10,6 +9,7 @@ namespace {
 // Calls read_row() after the number of each row, which is ignored.
 void ParseTable(Scanner& in, std::string_view heading, auto read_row) {
   if (!in.TakeWord(heading)) in.FailExpecting(Format("the table '{}'", heading));
+  in.set_context("the table", heading);
   while (in.AtInteger()) {
     in.Integer();
     read_row();
@@ -55,6 +55,7 @@ FrameTable ParseFrameTables(Scanner& in) {
     // The parent is written as its id plus one.
     table.frames.emplace_back(location, std::max(parent, 1) - 1);
   });
+  in.set_context({}, {});
   return table;
 }
 

@@ -71,7 +71,12 @@ std::string& StartEntry(Scanner& in, EntriesByOrigin& entries) {
 
 std::string ParseRecoveryModule(Scanner& in) {
   const Location location = in.Here();
-  const auto module = ParseModule(in.String());
+  const std::string_view text = in.String();
+  if (text.contains("origin_recovery_table")) {  // Each level would double the printed escapes.
+    in.Fail(location, "a recovery module cannot have a recovery table of its own");
+    return {};
+  }
+  const auto module = ParseModule(text);
   if (!module.ok()) {
     in.Fail(location, "in this recovery module, {}", MessageOf(module.status()));
     return {};

@@ -27,7 +27,7 @@ Instruction* ModuleParser::ParseInstruction(Body& body) {
   Draft draft{.location = in_.Here()};
   body.current_name = draft.name = in_.Name("an instruction or '}'");
   in_.Expect('=');
-  in_.set_context("instruction", draft.name);
+  if (!is_lone_instruction_) in_.set_context("instruction", draft.name);
   Instruction* instruction = ParseRightHandSide(body, draft, false);
   if (!instruction) return nullptr;
   if (const Instruction* earlier = body.scope.Add(instruction)) {

@@ -1,4 +1,4 @@
-// Reads metadata and the stack-frame tables that it points into.
+// Reads metadata.
 #pragma once
 
 #include "hlo/ir/module.h"
@@ -8,8 +8,5 @@ namespace hlo::text {
 
 // {op_name="..." ...}. What is already in printed form stays a slice of the input.
 Metadata ParseMetadata(Scanner& in, Arena& arena);
-
-// The four tables, as written, or nothing if they are absent.
-FrameTable ParseFrameTables(Scanner& in);
 
 }  // namespace hlo::text

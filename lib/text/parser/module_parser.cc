@@ -3,12 +3,14 @@
 
 #include "hlo/ir/frames.h"
 #include "hlo/ir/id_map.h"
+#include "hlo/ir/threads.h"
 #include "hlo/support/limits.h"
 #include "hlo/support/suggest.h"
 #include "hlo/text/parser.h"
+#include "lib/text/parser/damaged_text.h"
 #include "lib/text/parser/foreign_formats.h"
+#include "lib/text/parser/frame_tables.h"
 #include "lib/text/parser/header_parser.h"
-#include "lib/text/parser/metadata_parser.h"
 
 namespace hlo {
 namespace text {
@@ -43,8 +45,8 @@ absl::StatusOr<std::unique_ptr<Module>> ModuleParser::Parse() {
   has_header || AtComputation() ? ParseComputations() : ParseLoneInstruction();
   CheckForwardReferences();
   if (in_.failed()) {
-    const absl::Status foreign = NameForeignFormat(in_, text);
-    return foreign.ok() ? in_.status() : foreign;
+    const absl::Status foreign = NameForeignFormat(text, header.location);
+    return foreign.ok() ? ExplainFailure(in_, text) : foreign;
   }
 
   module_->Reorder(std::move(stored_order_));
@@ -82,7 +84,22 @@ void ModuleParser::ParseComputations() {
     }
     ParseComputation();
   } while (!in_.AtEnd());
-  if (!in_.failed() && !module_->entry()) module_->set_entry(stored_order_.back());
+  if (!in_.failed() && !module_->entry()) TakeLastForEntry();
+}
+
+// A dump that is cut between two computations parses, but has lost its entry.
+void ModuleParser::TakeLastForEntry() {
+  Computation& last = *stored_order_.back();
+  module_->set_entry(&last);
+  const ModuleHeader& header = module_->header();
+  if (!header.entry_result || (std::ssize(header.entry_parameters) == last.parameter_count() &&
+                               Compatible(header.entry_result, last.root()->shape()))) {
+    return;
+  }
+  in_.Fail(Error(header.location,
+                 "the file ends without an ENTRY, so it may be cut short; its last computation "
+                 "does not fit entry_computation_layout")
+               .Note(last.location(), "that is '{}'", last.name()));
 }
 
 void ModuleParser::ParseComputation() {
@@ -110,8 +127,7 @@ void ModuleParser::ParseComputation() {
   ParseBody(computation, name, declared_result);
   if (in_.Take(',')) {
     in_.ExpectKey("execution_thread");
-    const std::string_view thread = in_.String();
-    if (thread != "main") computation.set_execution_thread(Symbol(thread));
+    computation.set_execution_thread(ThreadNamed(in_.String()));
   }
   in_.set_context({}, {});
 }

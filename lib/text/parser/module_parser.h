@@ -37,6 +37,7 @@ class ModuleParser {
   // module_parser.cc
   bool AtComputation();
   void ParseComputations();
+  void TakeLastForEntry();
   void ParseComputation();
   Shape ParseSignature();
   Computation* ParseCallee();

@@ -10,6 +10,7 @@ namespace hlo::text {
 namespace {
 
 constexpr size_t kLongestQuotedToken = 40;
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 std::string DescribeToken(std::string_view rest) {
   if (rest[0] == '"') return "a string";
@@ -42,6 +43,11 @@ size_t DictionaryLength(std::string_view text) {
 void Scanner::SkipSpace() {
   while (true) {
     while (*next_ == ' ' || *next_ == '\n' || *next_ == '\t' || *next_ == '\r') ++next_;
+    // Joining files leaves their byte order marks in the middle.
+    if (*next_ == kByteOrderMark[0] && rest().starts_with(kByteOrderMark)) [[unlikely]] {
+      next_ += kByteOrderMark.size();
+      continue;
+    }
     if (*next_ != '/' || next_ == end_) return;
     if (next_[1] == '/') {
       next_ += std::min(rest().find('\n'), rest().size());
@@ -115,7 +121,7 @@ std::string_view Scanner::String() {
     Fail(location, "the string that starts here has no closing quote");
     return {};
   }
-  const std::string_view escaped = rest().substr(1, close - 1);
+  const std::string_view escaped = WithPlainLineEnds(rest().substr(1, close - 1));
   next_ += close + 1;
   if (!escaped.contains('\\')) return escaped;
   std::optional<std::string> text = Unescape(escaped);
@@ -123,7 +129,7 @@ std::string_view Scanner::String() {
     Fail(location, "this string has an escape that C does not allow");
     return {};
   }
-  return unescaped_ = std::move(*text);
+  return rewritten_ = std::move(*text);
 }
 
 std::string_view Scanner::Dictionary() {
@@ -131,7 +137,18 @@ std::string_view Scanner::Dictionary() {
   const std::string_view dictionary = rest().substr(0, DictionaryLength(rest()));
   if (dictionary.empty()) Fail(Here(), "the '{{' here has no matching '}}'");
   next_ += dictionary.size();
-  return dictionary;
+  return WithPlainLineEnds(dictionary);
+}
+
+// A value that spans lines must not depend on how the file was saved.
+std::string_view Scanner::WithPlainLineEnds(std::string_view text) {
+  if (!text.contains('\r')) return text;
+  rewritten_.clear();
+  for (const char c : text) {
+    while (c == '\n' && rewritten_.ends_with('\r')) rewritten_.pop_back();
+    rewritten_ += c;
+  }
+  return rewritten_;
 }
 
 IntList Scanner::Integers(char open, char close) {
@@ -155,10 +172,13 @@ void Scanner::FailExpecting(std::string_view what) {
   if (!AtEnd()) return Fail(Here(), "expected {}, but found {}", what, DescribeToken(rest()));
   if (failed_) return;
   const size_t last = std::string_view(start_, end_).find_last_not_of(" \t\r\n");
-  const std::string place = context_kind_.empty()
-                                ? ""
-                                : Format(" in the middle of {} '{}'", context_kind_, context_name_);
-  Fail(LocationOf(start_ + (last + 1)), "the file ends{}, where {} should follow", place, what);
+  Fail(LocationOf(start_ + (last + 1)), "the file ends{}, where {} should follow",
+       DescribeContext(), what);
+}
+
+std::string Scanner::DescribeContext() const {
+  if (context_kind_.empty()) return "";
+  return Format(" in the middle of {} '{}'", context_kind_, context_name_);
 }
 
 }  // namespace hlo::text

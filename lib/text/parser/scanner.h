@@ -38,7 +38,7 @@ class Scanner {
   // The first character of the next token.
   char Peek() {
     if (*next_ == ' ') ++next_;
-    if (*next_ <= ' ' || *next_ == '/') SkipSpace();
+    if (static_cast<signed char>(*next_) <= ' ' || *next_ == '/') SkipSpace();
     return *next_;
   }
   bool AtEnd() { return Peek(), next_ == end_; }
@@ -125,7 +125,7 @@ class Scanner {
   bool AtString() { return Peek() == '"' || *next_ == '\''; }
   // Without its quotes and escapes. It lasts until the next call.
   std::string_view String();
-  // From { to its match, as written; braces in strings do not count.
+  // From { to its match, as written; braces in strings do not count. It lasts until the next call.
   std::string_view Dictionary();
 
   // Reads OPEN item, item CLOSE, calling read_item() for each. A trailing comma is allowed.
@@ -152,9 +152,12 @@ class Scanner {
   [[gnu::cold]] void FailExpecting(std::string_view what);
   // Says what is being read, for the message about a file that ends too soon.
   void set_context(std::string_view kind, std::string_view name) {
+    if (failed_) return;
     context_kind_ = kind;
     context_name_ = name;
   }
+  // " in the middle of instruction 'x'", or nothing.
+  std::string DescribeContext() const;
 
   // Counts data that the text implies but does not hold, and returns the total so far.
   int64_t AddUnwrittenBytes(int64_t bytes) {
@@ -163,6 +166,7 @@ class Scanner {
 
  private:
   void SkipSpace();
+  std::string_view WithPlainLineEnds(std::string_view text);
 
   const Source& source_;
   const char* base_;
@@ -173,7 +177,7 @@ class Scanner {
   absl::Status status_;
   std::string_view context_kind_;
   std::string_view context_name_;
-  std::string unescaped_;
+  std::string rewritten_;
   std::vector<int64_t> integers_;
   int64_t unwritten_bytes_ = 0;
 };
