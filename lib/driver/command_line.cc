@@ -1,10 +1,11 @@
 #include "hlo/driver/command_line.h"
 
-#include <csignal>
 #include <cstdlib>
 
+#include "lib/driver/signals.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/ErrorHandling.h"
+#include "llvm/Support/Process.h"
 #include "llvm/Support/Signals.h"
 #include "llvm/Support/raw_ostream.h"
 
@@ -26,9 +27,9 @@ llvm::cl::OptionCategory& FlagCategory() {
 
 bool ParseCommandLine(int argc, char** argv, std::string_view program, std::string_view overview,
                       std::string_view examples) {
-  // A closed pipe or a file size limit is then a failed write, and reported as one.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  // Or the output could take the number of a closed standard error, and receive its messages.
+  if (llvm::sys::Process::FixupStandardFileDescriptors()) return false;
+  HandleSignals(program, {argv, static_cast<size_t>(argc)});
   std::set_new_handler(ExitOutOfMemory);
 
   llvm::cl::SetVersionPrinter(

@@ -10,12 +10,12 @@
 #include "hlo/text/parser.h"
 #include "hlo/text/split_input.h"
 #include "hlo/transforms/extract.h"
-#include "lib/driver/crash_report.h"
 #include "lib/driver/expected_diagnostics.h"
 #include "lib/driver/features.h"
 #include "lib/driver/formats.h"
 #include "lib/driver/opt_flags.h"
 #include "lib/driver/reports.h"
+#include "lib/driver/signals.h"
 #include "lib/driver/xla_flags.h"
 #include "llvm/Support/BuryPointer.h"
 #include "llvm/Support/raw_ostream.h"
@@ -86,7 +86,6 @@ class Job {
         .passes = {.fast_math = flags_.fast_math, .max_instructions = flags_.max_instructions},
         .verify_each = flags_.verify_each};
     if (flags_.remarks) options.on_remark = [this](const Diagnostic& remark) { Report(remark); };
-    options.observers.push_back(&RunningPassObserver());
     if (flags_.print_after_all) options.observers.push_back(&print_after_each_);
     checker_ = EquivalenceCheckerFromFlags(options.passes);
     if (checker_) options.observers.push_back(checker_.get());
@@ -241,7 +240,7 @@ int HloOptMain(int argc, char** argv, const OptConfig& config) {
   if (!flags) return 1;
   if (flags->list_passes) return PrintList(ListPasses(config.passes)) ? 0 : 1;
   if (flags->list_stages) return PrintList(ListStages(config.stages)) ? 0 : 1;
-  ReportCrashes(argc, argv, !flags->no_verify);
+  if (flags->no_verify) NoteUnverifiedInput();
   auto job = std::make_unique<Job>(*flags, config);
   const bool succeeded = job->Run();
   llvm::BuryPointer(std::move(job));  // The system frees memory sooner than destructors do.

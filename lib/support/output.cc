@@ -1,7 +1,9 @@
 #include "hlo/support/output.h"
 
 #include <filesystem>
+#include <optional>
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Signals.h"
@@ -25,17 +27,27 @@ absl::Status WriteAndFlush(const std::string& path, llvm::raw_fd_ostream& out, W
   return status;
 }
 
+// The open descriptor that a path such as /dev/fd/1 stands for.
+std::optional<int> DescriptorAt(const std::filesystem::path& path) {
+  int descriptor = -1;
+  if (!llvm::to_integer(path.filename().string(), descriptor, 10) ||
+      !fs::equivalent(path.parent_path().string(), "/proc/self/fd")) {
+    return std::nullopt;
+  }
+  return descriptor;
+}
+
 // Where a chain of symbolic links ends, whether or not a file is there yet.
-std::string FollowLinks(std::filesystem::path path) {
+std::filesystem::path FollowLinks(std::filesystem::path path) {
   std::error_code error;
-  while (std::filesystem::is_symlink(path, error)) {
+  while (std::filesystem::is_symlink(path, error) && !DescriptorAt(path)) {
     path = path.parent_path() / std::filesystem::read_symlink(path, error);
   }
   return path;
 }
 
-absl::Status Replace(const std::string& path, const fs::file_status& old, Writer write) {
-  const std::filesystem::path target = FollowLinks(path);
+absl::Status Replace(const std::string& path, const std::filesystem::path& target,
+                     const fs::file_status& old, Writer write) {
   if (fs::exists(old) && !fs::can_write(path)) return CannotWrite(path, "Permission denied");
   // LLVM fills in each '%' of the model, so the folder's name cannot be part of it.
   std::string temporary;
@@ -46,10 +58,19 @@ absl::Status Replace(const std::string& path, const fs::file_status& old, Writer
         target.parent_path() / Format(".hlo-{:x}.tmp", llvm::sys::Process::GetRandomNumber());
     error = fs::openFileForWrite(temporary, descriptor, fs::CD_CreateNew);
   } while (error == std::errc::file_exists);
+  if (error == std::errc::permission_denied && fs::exists(old)) {
+    return CannotWrite(path, "a new file must replace it, but its folder is not writable");
+  }
   if (error) return CannotWrite(path, error.message());
 
   llvm::sys::RemoveFileOnSignal(temporary);
-  if (fs::exists(old)) error = fs::setPermissions(descriptor, old.permissions());
+  if (fs::exists(old)) {
+    // Only root may give a file away, so the others keep at most its group.
+    if (fs::changeFileOwnership(descriptor, old.getUser(), old.getGroup())) {
+      error = fs::changeFileOwnership(descriptor, /*Owner=*/-1, old.getGroup());
+    }
+    error = fs::setPermissions(descriptor, old.permissions());
+  }
   llvm::raw_fd_ostream out(descriptor, /*shouldClose=*/false);
   absl::Status status =
       error ? CannotWrite(path, error.message()) : WriteAndFlush(path, out, write);
@@ -71,7 +92,13 @@ absl::Status WriteOutput(const std::string& path, Writer write) {
   if (error && error != std::errc::no_such_file_or_directory) {
     return CannotWrite(path, error.message());
   }
-  if (!fs::exists(old) || fs::is_regular_file(old)) return Replace(path, old, write);
+  const std::filesystem::path target = FollowLinks(path);
+  // Behind /dev/stdout may be a log that the shell appends to, which must not be replaced.
+  if (const std::optional<int> descriptor = DescriptorAt(target)) {
+    llvm::raw_fd_ostream out(*descriptor, /*shouldClose=*/false);
+    return WriteAndFlush(path, out, write);
+  }
+  if (!fs::exists(old) || fs::is_regular_file(old)) return Replace(path, target, old, write);
 
   llvm::raw_fd_ostream out(path, error, fs::CD_OpenExisting);
   if (error) return CannotWrite(path, error.message());

@@ -4,13 +4,17 @@
 #include <chrono>
 
 #include "hlo/ir/verifier.h"
+#include "hlo/transforms/running_pass.h"
 #include "lib/transforms/changed_computations.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace hlo {
 namespace {
 
 // Passes that converge need few rounds; passes that undo each other would never stop.
 constexpr int kMaxFixpointRounds = 1000;
+
+constinit thread_local std::string_view running_pass;
 
 absl::Status RunOnComputations(ComputationPass& pass, Rewriter& rewriter) {
   return VisitChangedComputations(
@@ -35,6 +39,8 @@ absl::Status RestoreOrder(Module& module, uint64_t since) {
 }
 
 }  // namespace
+
+std::string_view RunningPass() { return running_pass; }
 
 absl::Status PassManager::Run(const Pipeline& pipeline, Module& module) {
   started_at_.clear();
@@ -72,6 +78,7 @@ absl::Status PassManager::RunPass(const PassInvocation& invocation, Module& modu
   const uint64_t before = module.revision();
   const uint64_t last_start = std::exchange(started_at_[&invocation], before);
   if (last_start == before) return absl::OkStatus();  // It has seen this very module.
+  const llvm::SaveAndRestore is_running(running_pass, pass.name);
   for (PassObserver* observer : options_.observers) {
     HLO_RETURN_IF_ERROR(observer->BeforePass(pass, module));
   }

@@ -17,7 +17,6 @@ TestPool::TestPool(TestCommand command, int64_t jobs) : command_(std::move(comma
     sigaction(signal, nullptr, &action);
     if (action.sa_handler != SIG_IGN) sigaddset(&interrupts_, signal);  // As nohup asks.
   }
-  std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, children would leave no status.
   sigaddset(&blocked, SIGCHLD);
   sigprocmask(SIG_BLOCK, &blocked, nullptr);
 }

@@ -20,6 +20,7 @@
 #include <span>
 #include <thread>
 
+#include "absl/cleanup/cleanup.h"
 #include "hlo/support/error.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/raw_ostream.h"
@@ -53,10 +54,15 @@ std::vector<char*> Environment() {
 
 // Only system calls may run here, since the child shares the parent's memory.
 [[noreturn]] void Execute(char* const* arguments, char* const* environment,
-                          std::span<const int> inherited, int log, pid_t parent) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) _exit(kExecFailed);
+                          std::span<const int> inherited, int log, int lifeline) {
   setpgid(0, 0);
+  // When the parent's end of this pipe closes, even by its death, the kernel kills the whole group:
+  // the program may be a script that has started others.
+  fcntl(lifeline, F_SETOWN, -getpid());
+  fcntl(lifeline, F_SETSIG, SIGKILL);
+  fcntl(lifeline, F_SETFL, O_ASYNC);
+  fcntl(lifeline, F_SETFD, 0);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);  // For a program that closes what it inherits.
   for (int descriptor : inherited) fcntl(descriptor, F_SETFD, 0);
   dup2(log, STDOUT_FILENO);
   dup2(log, STDERR_FILENO);
@@ -66,12 +72,12 @@ std::vector<char*> Environment() {
 
 // Unlike posix_spawn, vfork lets the child ask to die with its parent; unlike fork, it copies
 // nothing.
-[[gnu::noinline]] pid_t Spawn(char* const* arguments, std::span<const int> inherited, int log) {
+[[gnu::noinline]] pid_t Spawn(char* const* arguments, std::span<const int> inherited, int log,
+                              int lifeline) {
   const std::vector<char*> variables = Environment();
   char* const* environment = variables.data();
-  const pid_t parent = getpid();
   const pid_t child = vfork();  // NOLINT(bugprone-unsafe-functions)
-  if (child == 0) Execute(arguments, environment, inherited, log, parent);
+  if (child == 0) Execute(arguments, environment, inherited, log, lifeline);
   return child;
 }
 
@@ -134,7 +140,14 @@ absl::StatusOr<std::string> RunProgram(const std::vector<std::string>& command,
   std::vector<int> inherited(files.size());
   for (size_t i = 0; i < files.size(); ++i) inherited[i] = files[i]->descriptor();
 
-  const pid_t child = Spawn(arguments.data(), inherited, log.descriptor());
+  int lifeline[2];
+  if (pipe2(lifeline, O_CLOEXEC) != 0)
+    return Error("cannot run {}: {}", program, std::strerror(errno));
+  const absl::Cleanup cut_lifeline = [&] {
+    close(lifeline[1]);
+    close(lifeline[0]);
+  };
+  const pid_t child = Spawn(arguments.data(), inherited, log.descriptor(), lifeline[0]);
   if (child < 0) return Error("cannot run {}: {}", program, std::strerror(errno));
   const std::optional<siginfo_t> ending = Wait(child, seconds);
   if (!ending) {

@@ -9,7 +9,6 @@
 #include "hlo/support/suggest.h"
 #include "hlo/text/parser.h"
 #include "hlo/text/split_input.h"
-#include "lib/driver/crash_report.h"
 #include "lib/driver/run/arguments.h"
 #include "lib/driver/run/flags.h"
 #include "lib/driver/run/results.h"
@@ -104,7 +103,6 @@ absl::StatusOr<bool> RunFile(const run::Flags& flags, std::span<const NamedPlatf
 int HloRunMain(int argc, char** argv, std::span<const NamedPlatform> platforms) {
   const std::optional<run::Flags> flags = run::ParseFlags(argc, argv);
   if (!flags) return 1;
-  ReportCrashes(argc, argv, /*is_input_verified=*/true);
   const absl::StatusOr<bool> succeeded = RunFile(*flags, platforms);
   if (!succeeded.ok()) ReportError(succeeded.status(), nullptr, kProgram);
   return succeeded.value_or(false) ? 0 : 1;

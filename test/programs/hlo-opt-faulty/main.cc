@@ -1,4 +1,6 @@
-// hlo-opt with extra passes, most of them wrong on purpose, for testing --check-equivalence.
+// hlo-opt with extra passes, most of them wrong on purpose, to test how faults are caught.
+#include <csignal>
+
 #include "hlo/driver/opt_main.h"
 #include "hlo/ir/builder.h"
 #include "hlo/transforms/rewriter.h"
@@ -64,6 +66,12 @@ void LoopForever(Instruction& loop) {
   condition.set_root(Builder(condition).Integer(ElementType::kPred, 1));
 }
 
+template <int kSignal>
+absl::Status Raise(Computation&, Rewriter&) {
+  std::raise(kSignal);
+  return absl::OkStatus();
+}
+
 }  // namespace
 }  // namespace hlo
 
@@ -84,5 +92,8 @@ int main(int argc, char** argv) {
   add("repeat-outfeed", ForEach<kOutfeed, RepeatOutfeed>);
   add("delay-first-call", ForEach<kCustomCall, DelayFirstCall>);
   add("loop-forever", ForEach<kWhile, LoopForever>);
+  add("crash", Raise<SIGSEGV>);
+  add("hang-up", Raise<SIGHUP>);
+  add("exceed-cpu-limit", Raise<SIGXCPU>);
   return HloOptMain(argc, argv, config);
 }

@@ -1,6 +1,6 @@
-"""Usage: reduce_interrupt.py SIGNAL IDS COMMAND...
+"""Usage: interrupt.py SIGNAL IDS COMMAND...
 
-Runs the command, sends it the signal once a test has written to IDS, and prints its exit status.
+Runs the command, sends it the signal once a child has written to IDS, and prints its exit status.
 """
 
 import signal
