@@ -11,6 +11,7 @@
 #include "hlo/ir/names.h"
 #include "hlo/ir/opcode.h"
 #include "test/programs/hlo-fuzz-readers/libfuzzer.h"
+#include "test/programs/hlo-fuzz-readers/wire_mutator.h"
 #include "test/programs/hlo-fuzz/random.h"
 
 namespace hlo::fuzz {
@@ -168,11 +169,6 @@ std::string_view AsText(const uint8_t* data, size_t size) {
   return {reinterpret_cast<const char*>(data), size};
 }
 
-// Every binary proto and .npy file has one of these bytes.
-bool IsBinary(std::string_view bytes) {
-  return bytes.starts_with("\x93NUMPY") || bytes.contains('\x12');
-}
-
 size_t Store(const std::string& text, uint8_t* out, size_t max_size) {
   const size_t size = std::min(text.size(), max_size);
   std::memcpy(out, text.data(), size);
@@ -186,7 +182,13 @@ size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size, unsi
   using namespace hlo::fuzz;
   Random random(seed);
   const std::string_view text = AsText(data, size);
-  if (random.Percent(IsBinary(text) ? 85 : 20)) return LLVMFuzzerMutate(data, size, max_size);
+  if (random.Percent(text.starts_with("\x93NUMPY") ? 80 : 20)) {
+    return LLVMFuzzerMutate(data, size, max_size);
+  }
+  // A binary proto starts with its field 1, whose tag is a newline, and has control characters.
+  if (text.starts_with('\n') && text.contains('\x12')) {
+    return Store(MutateMessage(text, random), data, max_size);
+  }
   return Store(Mutator(text, text, random).Mutate(), data, max_size);
 }
 
