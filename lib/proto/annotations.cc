@@ -4,7 +4,6 @@
 #include <map>
 #include <ranges>
 
-#include "hlo/ir/names.h"
 #include "hlo/support/escape.h"
 #include "hlo/support/limits.h"
 #include "lib/proto/conversion.h"
@@ -28,7 +27,7 @@ Symbol ReadStatistics(const pb::StatisticsViz& proto, Conversion& conversion) {
   std::string text = Format("visualizing_index={}", proto.stat_index_to_visualize());
   for (const auto& statistic : proto.statistics()) {
     const std::string& name = statistic.stat_name();
-    if (name.empty() || !std::ranges::all_of(name, IsNameCharacter)) {
+    if (!text::IsWord(name) || name == "visualizing_index") {
       conversion.Fail("'{}' is not a valid name for a statistic", Escape(name));
     }
     text += Format(",{}={:g}", name, statistic.stat_val());

@@ -107,18 +107,18 @@ absl::StatusOr<Header> ConsumeHeader(const std::string& path, StringRef& file) {
 absl::StatusOr<ElementType> TypeOf(const std::string& path, StringRef descr,
                                    std::optional<ElementType> raw_type) {
   const StringRef code = descr.ltrim("<>|=");
-  const auto is_code_of = [&](char letter, ElementType type) {
-    return code == Format("{}{}", letter, ByteWidth(type));
+  const auto is_stored_as = [&](ElementType type) {
+    return IsArrayType(type) && code == Format("{}{}", KindLetter(type), ByteWidth(type));
   };
   // ml_dtypes files one of its types under the letter of floats.
   if (code == "f1") return ElementType::kF8E5M2;
   if (code.starts_with("V")) {
-    if (raw_type && KindLetter(*raw_type) == 'V' && is_code_of('V', *raw_type)) return *raw_type;
+    if (raw_type && is_stored_as(*raw_type)) return *raw_type;
     return Error("'{}' holds raw items ('{}'){}", path, std::string_view(descr),
                  raw_type ? Format(", which cannot be read as {}", *raw_type) : "");
   }
   for (const ElementTypeInfo& info : kElementTypes) {
-    if (IsArrayType(info.type) && is_code_of(KindLetter(info.type), info.type)) return info.type;
+    if (is_stored_as(info.type)) return info.type;
   }
   return Error("'{}' holds elements of NumPy's type '{}', which HLO lacks", path,
                std::string_view(descr));

@@ -28,7 +28,9 @@ Symbol ParseStringOrDictionary(Scanner& in) {
 FrontendAttributes ParseFrontendAttributes(Scanner& in) {
   std::map<std::string_view, Symbol> sorted;
   in.Items('{', '}', [&] {
-    const std::string_view key = in.Key("the name of a frontend attribute");
+    const std::string_view key =
+        in.AtString() ? Symbol(in.String()).view() : in.Word("the name of a frontend attribute");
+    in.Expect('=');
     sorted[key] = ParseStringOrDictionary(in);
   });
   std::vector<FrontendAttribute> attributes;

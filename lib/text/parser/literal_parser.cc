@@ -181,7 +181,7 @@ Literal ParseValue(Scanner& in, ShapeParser& shapes, Shape shape) {
     in.Fail(in.Here(), "there is no literal of shape {}", shape);
   } else if (shape.is_unbounded()) {
     in.Fail(in.Here(), "a literal cannot have the unbounded shape {}", shape);
-  } else if (!shape.is_scalar() && TakeEllipsis(in)) {
+  } else if (TakeEllipsis(in)) {
     return Literal::Unknown(shape.MapLeaves([](Shape leaf) { return ConstantShape(leaf); }));
   } else if (shape.is_array()) {
     return ArrayParser(in, ConstantShape(shape)).Parse();

@@ -1,6 +1,7 @@
 // A cursor over HLO text that reads one token at a time, on request.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -15,6 +16,9 @@ namespace hlo::text {
 
 constexpr bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool IsWordStart(char c) { return c >= 'A' && IsNameCharacter(c); }
+constexpr bool IsWord(std::string_view text) {
+  return !text.empty() && IsWordStart(text[0]) && std::ranges::all_of(text, IsNameCharacter);
+}
 
 // The parser knows what may come next, so there is no token stream to build. Each function skips
 // spaces and comments first.

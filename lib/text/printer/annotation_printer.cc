@@ -55,7 +55,10 @@ void WriteStringOrDictionary(TextBuffer& out, std::string_view text) {
 void WriteFrontendAttributes(TextBuffer& out, FrontendAttributes attributes) {
   out << '{';
   out.Items(attributes, ",", [&](const FrontendAttribute& attribute) {
-    WriteStringOrDictionary(out << attribute.key << '=', attribute.value.view());
+    // A proto may have any key.
+    const std::string_view key = attribute.key.view();
+    IsWord(key) ? void(out << key) : WriteString(out, key);
+    WriteStringOrDictionary(out << '=', attribute.value.view());
   });
   out << '}';
 }
