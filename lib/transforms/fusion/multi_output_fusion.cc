@@ -135,6 +135,19 @@ class KernelJoiner {
     return bytes <= kMaxHeldBytes;
   }
 
+  // Whether the kernel takes much more memory than it reads, so that it should run late.
+  bool Inflates(GroupId id) const {
+    const auto bytes_of = [&](const std::vector<OpId>& ops) {
+      double bytes = 0;
+      for (const OpId op : ops) {
+        bytes += static_cast<double>(graph_.ops()[op].instruction->shape().byte_size());
+      }
+      return bytes;
+    };
+    const Group& group = graph_.group(id);
+    return bytes_of(group.outputs) - bytes_of(group.inputs) > kMaxHeldBytes;
+  }
+
   // A kernel that is nearly full would be asked in vain by all that follow.
   bool HasRoom(GroupId id) const {
     const Group& group = graph_.group(id);
@@ -147,7 +160,7 @@ class KernelJoiner {
   void JoinRecent(const std::vector<GroupId>& order, bool are_siblings) {
     std::vector<GroupId> recent;  // Latest first.
     for (const GroupId id : order) {
-      if (!IsKernel(id)) continue;
+      if (!IsKernel(id) || (!are_siblings && Inflates(id))) continue;
       const GroupId latest = JoinBest(id, recent).value_or(id);
       std::erase(recent, latest);
       if (HasRoom(latest) && (are_siblings || MayWait(latest))) {
