@@ -1,5 +1,6 @@
 // Data movement and tuples.
 #include "lib/transforms/expand/value.h"
+#include "lib/transforms/loops/tuples.h"
 
 namespace hlo::expand {
 namespace {
@@ -102,11 +103,7 @@ Value Tuple(Values elements) {
 }
 
 Value Element(Value tuple, int64_t index) {
-  Builder& builder = tuple.builder();
-  const Instruction& producer = *tuple.get();
-  if (producer.Is(Opcode::kTuple) && !producer.has_control_edges())
-    return {builder, producer.operand(index)};
-  return {builder, builder.GetTupleElement(tuple.get(), index)};
+  return {tuple.builder(), hlo::ElementOf(tuple.builder(), tuple.get(), index)};
 }
 
 std::vector<Value> Unpack(Value value) {

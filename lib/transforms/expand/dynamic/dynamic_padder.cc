@@ -14,6 +14,7 @@
 #include "lib/transforms/expand/dynamic/extent.h"
 #include "lib/transforms/expand/dynamic/padded.h"
 #include "lib/transforms/expand/expander.h"
+#include "lib/transforms/loops/tuples.h"
 
 namespace hlo {
 namespace expand {
@@ -143,8 +144,7 @@ class Padder {
     op->set_shape(PackedShape(signature));
     op->set_annotations({.frontend_attributes = op->annotations().frontend_attributes,
                          .backend_config = op->annotations().backend_config});
-    Builder builder = op->next() ? Builder(op->next()) : Builder(*op->parent());
-    builder.Inherit(*op);
+    Builder builder = BuilderAfter(op);
     const Value value = Element({builder, op}, 0);
     op->ReplaceUsesWith(value.get());
     states_[value.get()].extent = UnpackSizes({builder, op}, signature);
