@@ -6,6 +6,7 @@
 #include "lib/text/parser/metadata_parser.h"
 #include "lib/text/parser/sharding_parser.h"
 #include "lib/text/printer/annotation_printer.h"
+#include "lib/text/printer/sharding_printer.h"
 
 namespace hlo::proto {
 namespace {

@@ -10,6 +10,7 @@
 #include "hlo/support/escape.h"
 #include "lib/proto/conversion.h"
 #include "lib/proto/instruction_reader.h"
+#include "lib/text/parser/header_parser.h"
 
 namespace hlo::proto {
 namespace {
@@ -53,13 +54,10 @@ void ReadAliasing(const pb::HloModuleProto& proto, ModuleHeader& header) {
                               ListOf(entry.parameter_shape_index()),
                               entry.kind() == pb::HloInputOutputAliasProto::MUST_ALIAS});
   }
-  std::ranges::stable_sort(header.aliases, std::ranges::lexicographical_compare,
-                           &InputOutputAlias::output_index);
-  std::set<std::pair<int64_t, std::vector<int64_t>>> donors;
   for (const auto& entry : proto.buffer_donor().entries()) {
-    donors.emplace(entry.parameter_number(), ListOf(entry.parameter_shape_index()).ToVector());
+    header.donors.push_back({entry.parameter_number(), ListOf(entry.parameter_shape_index())});
   }
-  for (const auto& [parameter, index] : donors) header.donors.push_back({parameter, index});
+  text::SortAliasing(header);
 }
 
 // An id may name only what comes earlier in the message, so neither graph can have a cycle. The

@@ -87,10 +87,7 @@ void ModuleParser::FinishAsync(Instruction& link, const Draft& draft) {
     async_starts_[&link] = start;
   }
   Computation& wrapped = *start->callee();
-  if (!wrapped.root()) {
-    return in_.Fail(link.location(), "'{}' calls a computation that is not defined above it",
-                    link.name());
-  }
+  if (!RequireDefined(wrapped, link)) return;
   const Symbol thread = start->attrs<AsyncStartAttrs>().execution_thread;
   if (start == &link) {
     AssignThread(wrapped, thread);

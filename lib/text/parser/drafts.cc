@@ -117,12 +117,17 @@ Instruction* ModuleParser::Create(Body& body, const Draft& draft) {
   return instruction;
 }
 
+bool ModuleParser::RequireDefined(const Computation& callee, const Instruction& caller) {
+  if (callee.root()) return true;
+  in_.Fail(caller.location(), "'{}' calls a computation that is not defined above it",
+           caller.name());
+  return false;
+}
+
 void ModuleParser::InferOmittedShape(Instruction& instruction) {
   const Location location = instruction.location();
   for (const Computation* callee : instruction.callees()) {
-    if (callee->root()) continue;
-    return in_.Fail(location, "'{}' calls a computation that is not defined above it",
-                    instruction.name());
+    if (!RequireDefined(*callee, instruction)) return;
   }
   for (const Instruction* operand : instruction.operands()) {
     if (operand->shape().has_valid_layout()) continue;

@@ -11,4 +11,7 @@ namespace hlo::text {
 // anything.
 bool ParseHeader(ValueParser& values, ModuleHeader& header);
 
+// Puts aliases and donors in XLA's order, and drops the donors that repeat.
+void SortAliasing(ModuleHeader& header);
+
 }  // namespace hlo::text

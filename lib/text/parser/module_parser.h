@@ -73,6 +73,7 @@ class ModuleParser {
   Instruction* Complete(Body& body, Draft& draft);
   void ApplyDefaults(Draft& draft);
   Instruction* Create(Body& body, const Draft& draft);
+  bool RequireDefined(const Computation& callee, const Instruction& caller);
   void InferOmittedShape(Instruction& instruction);
 
   // async_sugar.cc

@@ -1,4 +1,4 @@
-// Writes the attributes that any instruction may have.
+// Writes the attributes that any instruction may have, but for shardings.
 #pragma once
 
 #include <string>
@@ -6,7 +6,6 @@
 
 #include "hlo/ir/annotations.h"
 #include "hlo/ir/metadata.h"
-#include "hlo/ir/sharding.h"
 #include "lib/text/printer/text_buffer.h"
 
 namespace hlo::text {
@@ -22,9 +21,5 @@ bool IsWorthPrinting(Metadata metadata);
 // Without the braces.
 void WriteMetadata(TextBuffer& out, Metadata metadata);
 std::string MetadataText(Metadata metadata);
-
-std::string_view SpellingOf(Sharding::Kind kind);
-void WriteSharding(TextBuffer& out, const Sharding& sharding, bool with_metadata = true);
-void WriteReplicaGroups(TextBuffer& out, const ReplicaGroups& groups);
 
 }  // namespace hlo::text

@@ -7,6 +7,7 @@
 #include "hlo/support/format.h"
 #include "lib/text/printer/annotation_printer.h"
 #include "lib/text/printer/literal_printer.h"
+#include "lib/text/printer/sharding_printer.h"
 #include "lib/text/window_fields.h"
 
 namespace hlo::text {

@@ -5,6 +5,7 @@
 #include "lib/text/printer/annotation_printer.h"
 #include "lib/text/printer/attribute_printer.h"
 #include "lib/text/printer/literal_printer.h"
+#include "lib/text/printer/sharding_printer.h"
 
 namespace hlo {
 namespace text {

@@ -1,6 +1,6 @@
-// Writes shardings and replica groups.
+#include "lib/text/printer/sharding_printer.h"
+
 #include "hlo/support/escape.h"
-#include "lib/text/printer/annotation_printer.h"
 
 namespace hlo::text {
 namespace {
