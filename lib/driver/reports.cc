@@ -20,7 +20,7 @@ std::string ListPasses(std::span<const PassInfo> passes) {
 
 std::string ListStages(std::span<const Stage> stages) {
   std::string text;
-  for (const Stage& stage : stages) text += Format("{:<20}{}\n", stage.name, stage.summary);
+  for (const Stage& stage : stages) text += Format("{:<26} {}\n", stage.name, stage.summary);
   return text;
 }
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 class Cost:
     seconds: float
     peak_bytes: int | None = None
+    process_seconds: float | None = None  # Where `seconds` is only one step of our process.
 
 
 class Unmeasured(Exception):

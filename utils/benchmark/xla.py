@@ -1,67 +1,63 @@
-"""Measures XLA's library calls in a warm process: its start-up and its file I/O are left out.
-
-XLA aborts on some inputs and reads its flags once, so each job is a run of xla_worker.py.
-"""
+"""Measures XLA's library calls in a warm process: its start-up and its file I/O are left out."""
 
 import json
 import os
-import re
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from cost import Cost, Unmeasured
+from xla_log import VARIABLES, PassLog, read_log
 
 WORKER = Path(__file__).with_name("xla_worker.py")
-TIME_LIMIT = 600
+# A job that has taken this many seconds over its runs is not run again.
+ENOUGH_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
 class Xla:
-    python: str | None  # One that has jaxlib.
+    worker: subprocess.Popen[str] | None
     runs: int
 
     def version(self) -> str:
         return str(self._answer("version"))
 
+    def call(self, file: Path, name: str) -> Cost:
+        """One of the calls that xla_worker.time_call knows."""
+        return Cost(self._answer("call", file, name, self.runs))
+
+    def verify(self, file: Path) -> Cost:
+        return Cost(_verify_seconds(self, file))
+
     def text(self, file: Path, passes: str = "") -> Cost:
         """Parsing, verifying, the passes and printing. The peak is that of the first and last."""
-        before = _text_costs(self, file)
-        seconds = before["parse"] + min(self._verify_seconds(file) for _ in range(self.runs))
-        after = before
+        before = after = _text_costs(self, file)
+        seconds = before["parse"] + self.verify(file).seconds
         if passes:
-            seconds += self.passes(file, passes).seconds
+            seconds += self._passes(file, passes)
             with tempfile.TemporaryDirectory() as folder:
                 after = _text_costs(self, self._dump_after(file, passes, Path(folder)))
         return Cost(seconds + after["print"], max(before["peak"], after["peak"]))
 
-    def passes(self, file: Path, names: str) -> Cost:
-        """The first run of each named pass of XLA's GPU pipeline, with the others switched off."""
-
-        def once() -> float:
-            log = self._pass_log(file, names)
-            times = [first_run(log, name) for name in names.split(",")]
-            if None in times:
-                raise Unmeasured(f"XLA's GPU pipeline did not reach {names}")
-            return sum(time or 0 for time in times)
-
-        return Cost(min(once() for _ in range(self.runs)))
-
     def one_pass(self, file: Path, names: list[str]) -> Cost:
-        """The pass that has one of these names.
+        """The first run, in a whole compilation, of the pass that has one of these names."""
+        if run := _logged_compilation(self, file)[0].first(*names):
+            return Cost(run.seconds)
+        raise Unmeasured("XLA's GPU pipeline runs no such pass on this input")
 
-        XLA cannot switch on a pass of a nested pipeline alone. Such a pass is timed at its first
-        run in "simplification", on what the passes before it there have left.
-        """
-        for enabled in (",".join(names), "simplification"):
-            logs = [self._pass_log(file, enabled) for _ in range(self.runs)]
-            for name in names:
-                if times := [time for log in logs if (time := first_run(log, name)) is not None]:
-                    return Cost(min(times))
-        raise Unmeasured("no pass of that name ran in XLA's GPU pipeline")
+    def compile_up_to(self, file: Path, last_pass: str | None) -> Cost:
+        """From text to the end of a pass, or to a cubin, in the same compilation."""
+        log, cost = _logged_compilation(self, file)
+        if last_pass is None:
+            return cost
+        if run := log.first(last_pass):
+            return Cost(_text_costs(self, file)["parse"] + run.end)
+        raise Unmeasured(f"XLA's GPU pipeline did not reach {last_pass}")
 
     def write_inputs(self, file: Path, folder: Path) -> list[Path]:
         return [Path(name) for name in self._answer("inputs", file, folder)]
@@ -73,49 +69,41 @@ class Xla:
         return self._best("gpu", file)
 
     def _best(self, *job: object) -> Cost:
-        costs = [Cost(*self._answer(*job)) for _ in range(self.runs)]
+        costs: list[Cost] = []
+        while len(costs) < self.runs and sum(cost.seconds for cost in costs) < ENOUGH_SECONDS:
+            costs.append(Cost(*self._answer(*job)))
         return min(costs, key=lambda cost: cost.seconds)
 
-    def _start(self, *job: object, **variables: str) -> subprocess.CompletedProcess[str]:
-        if self.python is None:
+    def _start(self, *job: object, **variables: str) -> tuple[Any, str]:
+        """The job's answer, which is None if it fails, and its log."""
+        if not self.worker or not self.worker.stdin or not self.worker.stdout:
             raise Unmeasured("no XLA")
+        request = {"job": [str(word) for word in job], "variables": variables}
         try:
-            return subprocess.run(
-                [self.python, str(WORKER), *map(str, job)],
-                env={**os.environ, "JAX_PLATFORMS": "cpu", **variables},
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=TIME_LIMIT,
-                check=False,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise Unmeasured(f"XLA: {error}") from None
+            print(json.dumps(request), file=self.worker.stdin, flush=True)
+            reply = json.loads(self.worker.stdout.readline())
+        except (OSError, ValueError):
+            raise Unmeasured("XLA's process has ended") from None
+        return reply["answer"], reply["log"]
 
     def _answer(self, *job: object) -> Any:
-        done = self._start(*job)
-        if done.returncode != 0:
-            last_words = done.stderr.strip().rpartition("\n")[2]
-            raise Unmeasured(f"XLA: {last_words or f'status {done.returncode}'}")
-        return json.loads(done.stdout)
+        return _checked(*self._start(*job))
 
-    def _pass_log(self, file: Path, names: str, flags: str = "") -> str:
+    def _pass_log(self, file: Path, names: str, flags: str = "") -> PassLog:
         """Without the other passes the compilation usually fails later on, which is harmless."""
-        return self._start(
-            "passes",
-            file,
-            XLA_FLAGS=f"--xla_enable_hlo_passes_only={names} {flags}",
-            TF_CPP_MIN_LOG_LEVEL="0",
-            TF_CPP_VMODULE="hlo_pass_pipeline=1",
-        ).stderr
+        flags = f"--xla_enable_hlo_passes_only={names} {flags}"
+        return read_log(self._start("passes", file, XLA_FLAGS=flags, **VARIABLES)[1])
 
-    def _verify_seconds(self, file: Path) -> float:
-        pattern = r" (\d+):(\d+):([\d.]+) .*Invariant checker (?:done )?hlo-verifier"
-        clock = re.findall(pattern, self._pass_log(file, "cse"))[:2]
-        if len(clock) < 2:
-            raise Unmeasured("XLA did not reach its verifier, which needs jaxlib's CUDA plugin")
-        start, end = (3600 * int(h) + 60 * int(m) + float(s) for h, m, s in clock)
-        return (end - start) % 86400
+    def _passes(self, file: Path, names: str) -> float:
+        """The first run of each named pass of XLA's GPU pipeline, with the others switched off."""
+        seconds: list[float] = []
+        while len(seconds) < self.runs and sum(seconds) < ENOUGH_SECONDS:
+            log = self._pass_log(file, names)
+            runs = [log.first(name) for name in names.split(",")]
+            if None in runs:
+                raise Unmeasured(f"XLA's GPU pipeline did not reach {names}")
+            seconds.append(sum(run.seconds for run in runs if run))
+        return min(seconds)
 
     def _dump_after(self, file: Path, names: str, folder: Path) -> Path:
         last = names.rpartition(",")[2]
@@ -125,12 +113,51 @@ class Xla:
         return min(folder.glob(f"*.after_{last}.*"), default=file)
 
 
-def first_run(log: str, name: str) -> float | None:
-    """The seconds that a pass took."""
-    found = re.search(rf"HLO pass: {re.escape(name)} time: .*?\((\d+) us\)", log)
-    return int(found[1]) / 1e6 if found else None
+@contextmanager
+def start_xla(python: str | None, runs: int) -> Iterator[Xla]:
+    """`python` must have jax. Without one, nothing of XLA is measured."""
+    if python is None:
+        yield Xla(None, runs)
+        return
+    # The worker forks, so it must have no threads.
+    variables = {**os.environ, "JAX_PLATFORMS": "cpu", "OPENBLAS_NUM_THREADS": "1"}
+    pipe = subprocess.PIPE
+    try:
+        worker = subprocess.Popen(
+            [python, WORKER], env=variables, stdin=pipe, stdout=pipe, text=True
+        )
+    except OSError as error:
+        raise Unmeasured(f"XLA: {error}") from None
+    with worker:
+        yield Xla(worker, runs)
+
+
+def _checked(answer: Any, log: str) -> Any:
+    if answer is None:
+        last_words = log.strip().rpartition("\n")[2]
+        raise Unmeasured(f"XLA: {last_words or 'it crashed, or ran out of time'}")
+    return answer
 
 
 @cache
 def _text_costs(xla: Xla, file: Path) -> Any:
     return xla._answer("text", file, xla.runs)
+
+
+@cache
+def _verify_seconds(xla: Xla, file: Path) -> float:
+    times = [xla._pass_log(file, "cse").verifier_seconds for _ in range(xla.runs)]
+    if None in times:
+        raise Unmeasured("XLA did not reach its verifier, which needs jaxlib's CUDA plugin")
+    return min(time for time in times if time is not None)
+
+
+@cache
+def _compilation(xla: Xla, file: Path) -> tuple[Any, str]:
+    return xla._start("gpu", file, **VARIABLES)
+
+
+@cache
+def _logged_compilation(xla: Xla, file: Path) -> tuple[PassLog, Cost]:
+    answer, log = _compilation(xla, file)
+    return read_log(log), Cost(*_checked(answer, log))

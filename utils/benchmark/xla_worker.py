@@ -1,20 +1,31 @@
-"""Does one job with XLA, under a Python that has jaxlib, and prints its answer as JSON."""
+"""Does jobs with XLA, under a Python that has jaxlib: one line of JSON in, one line out.
+
+XLA aborts on some inputs and reads its flags once, so each job runs in a child process.
+"""
 
 import ctypes
 import json
+import os
 import re
+import signal
 import sys
 import sysconfig
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import jax
 import jaxlib._hlo as hlo
 import jaxlib._jax as runtime
 import jaxlib.version
 import numpy as np
+from jax._src import xla_bridge
 
+from xla_log import START
+
+TIME_LIMIT = 600
 WARM_UP = "HloModule warm\nENTRY e {\n p = f32[8] parameter(0)\n ROOT r = f32[8] exponential(p)\n}"
 
 H100 = b"""
@@ -49,19 +60,40 @@ def proto_of(text: str) -> Any:
     return hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto()
 
 
+def quickest(call: Callable[[], object], runs: int) -> float:
+    """Freeing the result is not counted."""
+    seconds = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        result = call()
+        seconds.append(time.perf_counter() - start)
+        del result
+    return min(seconds)
+
+
 def time_text(text: str, runs: int) -> dict[str, float]:
     hlo.hlo_module_from_text(WARM_UP).to_string()
     _, peak = measure(lambda: hlo.hlo_module_from_text(text).to_string())
-    parsing, printing = [], []
-    for _ in range(runs):
-        start = time.perf_counter()
-        module = hlo.hlo_module_from_text(text)
-        parsed = time.perf_counter()
-        module.to_string()
-        parsing.append(parsed - start)
-        printing.append(time.perf_counter() - parsed)
-        del module
-    return {"parse": min(parsing), "print": min(printing), "peak": peak}
+    return {
+        "parse": time_call(text, "parse", runs),
+        "print": time_call(text, "print", runs),
+        "peak": peak,
+    }
+
+
+def time_call(text: str, name: str, runs: int) -> float:
+    module = hlo.hlo_module_from_text(text)
+    proto = module.as_serialized_hlo_module_proto() if name == "read-proto" else b""
+    client = xla_bridge.get_backend("cpu") if name == "costs" else None
+    calls: dict[str, Callable[[], object]] = {
+        "parse": lambda: hlo.hlo_module_from_text(text),
+        "print": module.to_string,
+        "read-proto": lambda: hlo.HloModule.from_serialized_hlo_module_proto(proto),
+        "write-proto": module.as_serialized_hlo_module_proto,
+        "draw": lambda: hlo.hlo_module_to_dot_graph(module),
+        "costs": lambda: runtime.hlo_module_cost_analysis(client, module),
+    }
+    return quickest(calls[name], runs)
 
 
 def leaves(shapes: Any) -> Iterator[Any]:
@@ -89,9 +121,6 @@ def write_inputs(text: str, folder: Path) -> list[str]:
 
 
 def time_on_cpu(text: str, files: list[str]) -> tuple[float, int]:
-    import jax
-    from jax._src import xla_bridge
-
     jax.config.update("jax_enable_x64", True)
     client = xla_bridge.get_backend("cpu")
     device = runtime.DeviceList(tuple(client.devices()[:1]))
@@ -119,7 +148,7 @@ class GpuCompiler:
         packages = Path(sysconfig.get_paths()["purelib"])
         plugin = next(packages.glob("jax_plugins/xla_cuda*/xla_cuda_plugin.so"), None)
         if plugin is None:
-            sys.exit("this jaxlib has no CUDA plugin")
+            raise RuntimeError("this jaxlib has no CUDA plugin")
         get_api = ctypes.CDLL(str(plugin)).GetPjrtApi
         get_api.restype = ctypes.POINTER(ctypes.c_void_p)
         self.api = get_api()
@@ -142,7 +171,7 @@ class GpuCompiler:
         if error := self.invoke(position, args):
             message = struct(error, 0, 0)
             self.invoke(self.ERROR_MESSAGE, message)
-            sys.exit(ctypes.string_at(message[3], message[4]).decode().partition("\n")[0])
+            raise RuntimeError(ctypes.string_at(message[3], message[4]).decode())
         return int(args[-1])
 
     def compile(self, text: str) -> None:
@@ -166,16 +195,42 @@ def answer(job: str, args: list[str]) -> object:
     text = Path(args[0]).read_text()
     if job == "text":
         return time_text(text, int(args[1]))
+    if job == "call":
+        return time_call(text, args[1], int(args[2]))
     if job == "inputs":
         return write_inputs(text, Path(args[1]))
     if job == "cpu":
         return time_on_cpu(text, args[1:])
     compiler = GpuCompiler()
-    # For "passes" the answer is in XLA's log, which a warm-up would add to.
     if job == "gpu":
         compiler.compile(WARM_UP)
+    print(START, file=sys.stderr, flush=True)
     return measure(lambda: compiler.compile(text))
 
 
+def in_child(job: list[str], variables: dict[str, str]) -> dict[str, Any]:
+    """The answer is None if the job fails. The log is what it wrote to stderr."""
+    with tempfile.TemporaryFile("w+") as result, tempfile.TemporaryFile() as log:
+        if (child := os.fork()) == 0:
+            try:
+                signal.alarm(TIME_LIMIT)
+                os.environ.update(variables)
+                for stream in (sys.stdout, sys.stderr):
+                    os.dup2(log.fileno(), stream.fileno())
+                print(json.dumps(answer(job[0], job[1:])), file=result, flush=True)
+            except Exception as error:
+                print(str(error).partition("\n")[0], file=sys.stderr, flush=True)
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+        result.seek(0)
+        log.seek(0)
+        return {
+            "answer": json.loads(result.read() or "null"),
+            "log": log.read().decode(errors="replace"),
+        }
+
+
 if __name__ == "__main__":
-    print(json.dumps(answer(sys.argv[1], sys.argv[2:])))
+    for line in sys.stdin:
+        print(json.dumps(in_child(**json.loads(line))), flush=True)
