@@ -1,17 +1,14 @@
 #include "lib/driver/formats.h"
 
 #include "hlo/driver/protos.h"
+#include "hlo/text/parser.h"
 #include "lib/driver/sibling.h"
 
 namespace hlo {
 namespace {
 
-std::optional<ProtoEncoding> EncodingOfPath(std::string_view path) {
-  if (path.ends_with(".pb")) return ProtoEncoding::kBinary;
-  for (const std::string_view extension : {".pbtxt", ".txtpb", ".textproto"}) {
-    if (path.ends_with(extension)) return ProtoEncoding::kText;
-  }
-  return std::nullopt;
+absl::Status NoProtos() {
+  return Error("this program was built without protos; hlo-opt converts them to text and back");
 }
 
 std::optional<ProtoEncoding> EncodingNamed(std::string_view name) {
@@ -45,6 +42,26 @@ absl::StatusOr<std::optional<ProtoEncoding>> OutputEncoding(const OptFlags& flag
 
 }  // namespace
 
+std::optional<ProtoEncoding> EncodingOfPath(std::string_view path) {
+  if (path.ends_with(".pb")) return ProtoEncoding::kBinary;
+  for (const std::string_view extension : {".pbtxt", ".txtpb", ".textproto"}) {
+    if (path.ends_with(extension)) return ProtoEncoding::kText;
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<std::unique_ptr<Module>> ReadModule(std::shared_ptr<const Source>& source,
+                                                   std::string_view part,
+                                                   decltype(&ReadProto) read_proto) {
+  const std::optional<ProtoEncoding> encoding = EncodingOfPath(source->name());
+  if (!encoding || part.starts_with("HloModule ")) return ParseModule(source, part);
+  if (!read_proto) return NoProtos();
+  const auto warn = [&](const Diagnostic& warning) {
+    ReportDiagnostic(warning, source.get(), source->name());
+  };
+  return read_proto(source, part, {*encoding, warn});
+}
+
 absl::StatusOr<Formats> PrepareFormats(const OptFlags& flags, const Stage& stage,
                                        const ProtoSupport& protos) {
   Formats formats;
@@ -56,7 +73,7 @@ absl::StatusOr<Formats> PrepareFormats(const OptFlags& flags, const Stage& stage
   }
   if ((!formats.input && !formats.output) || (protos.read && protos.write)) return formats;
   if (protos.delegate) HLO_RETURN_IF_ERROR(protos.delegate());
-  return Error("this program was built without protos; hlo-opt converts them to text and back");
+  return NoProtos();
 }
 
 void AddProtos(OptConfig& config, const char* sibling, char** argv) {

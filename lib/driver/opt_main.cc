@@ -109,6 +109,12 @@ class Job {
     if (!BinaryFlag().empty() && flags_.split_input_file && !flags_.verify_diagnostics) {
       return Error("{} is binary, so it cannot be combined with --split-input-file", BinaryFlag());
     }
+    if (stage_.is_page && flags_.split_input_file && !flags_.verify_diagnostics) {
+      return Error(
+          "--stage={} writes the page of one module, so it cannot be combined with "
+          "--split-input-file",
+          stage_.name);
+    }
     if (config_.prepare) HLO_RETURN_IF_ERROR(config_.prepare(stage_));
     HLO_RETURN_IF_ERROR(MakePassManager());
     HLO_ASSIGN_OR_RETURN(source_, Timed(kParse, [&] { return Source::Read(flags_.input); }));

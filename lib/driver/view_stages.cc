@@ -29,7 +29,10 @@ absl::Status Summarize(const StageContext& context) {
 
 std::vector<Stage> ViewStages() {
   return {
-      {"html", "A page for exploring the graph, which works offline", Draw<view::PrintHtml>},
+      {.name = "html",
+       .summary = "A page for exploring the graph, which works offline",
+       .run = Draw<view::PrintHtml>,
+       .is_page = true},
       {"dot", "The graph, for Graphviz", Draw<view::PrintDot>},
       {"summary", "The same as --summary", Summarize<view::SummaryFormat::kText>},
       {"summary-json", "The same as --summary=json", Summarize<view::SummaryFormat::kJson>},

@@ -19,13 +19,12 @@ void Add(ThunkCost& sum, const ThunkCost& cost, double times = 1) {
   sum.seconds = Saturate(sum.seconds + (times * cost.seconds));
 }
 
-double ArgumentBytes(const KernelThunk& launch) {
-  double bytes = 0;
+std::vector<Slice> SlicesOf(const KernelThunk& launch) {
+  std::vector<Slice> slices;
   for (const KernelThunk::Argument& argument : launch.arguments) {
-    if (const auto* slice = std::get_if<Slice>(&argument))
-      bytes += static_cast<double>(slice->size);
+    if (const auto* slice = std::get_if<Slice>(&argument)) slices.push_back(*slice);
   }
-  return bytes;
+  return slices;
 }
 
 // The width of the operands of a call's products on tensor cores, or 0 if it does not use them.
@@ -73,22 +72,43 @@ class PlanTime::Estimator {
   void StartInstruction(std::span<const Thunk> thunks) {
     const Instruction& instruction = *thunks.front().instruction;
     work_ = costs_.Of(instruction);
-    if (const std::optional<KernelCost> modelled = EstimateKernel(instruction, device_)) {
+    const std::optional<KernelCost> modelled = EstimateKernel(instruction, device_);
+    const auto is_hero = [&](Opcode opcode) {
+      return modelled && modelled->hero && modelled->hero->Is(opcode);
+    };
+    if (modelled) {
       // The model weighs ops by their time, but does not count a sort's comparisons.
-      const bool sorts = modelled->hero && modelled->hero->Is(Opcode::kSort);
-      work_ = {.flops = modelled->flops + (sorts ? work_.flops : 0), .bytes = modelled->bytes};
+      work_ = {.flops = modelled->flops + (is_hero(Opcode::kSort) ? work_.flops : 0),
+               .bytes = modelled->bytes};
     }
+    first_fold_ = nullptr;
+    has_library_ = false;
     launched_bytes_ = 0;
     for (const Thunk& thunk : thunks) {
+      has_library_ |= std::holds_alternative<LibraryThunk>(thunk.action);
       if (const auto* launch = std::get_if<KernelThunk>(&thunk.action)) {
+        if (!first_fold_ && is_hero(Opcode::kReduce)) first_fold_ = launch;
         launched_bytes_ += BytesOf(*launch);
       }
     }
   }
 
-  // Each launch of a sort passes over everything, while the second of a reduction has little left.
+  // Each launch of a sort passes over everything. The second of a reduction reads the partial
+  // results, the least of the arrays that it shares with the first, and next to nothing of the
+  // others.
   double BytesOf(const KernelThunk& launch) const {
-    return std::min(work_.bytes, ArgumentBytes(launch));
+    const std::vector<Slice> earlier =
+        first_fold_ && first_fold_ != &launch ? SlicesOf(*first_fold_) : std::vector<Slice>();
+    double bytes = 0;
+    std::optional<int64_t> partial_bytes;
+    for (const Slice& slice : SlicesOf(launch)) {
+      if (std::ranges::contains(earlier, slice)) {
+        partial_bytes = std::min(slice.size, partial_bytes.value_or(slice.size));
+      } else {
+        bytes += static_cast<double>(slice.size);
+      }
+    }
+    return std::min(work_.bytes, bytes + static_cast<double>(partial_bytes.value_or(0)));
   }
 
   ThunkCost Launch(Cost work, double threads) const {
@@ -99,7 +119,8 @@ class PlanTime::Estimator {
   ThunkCost Of(const KernelThunk& launch) const {
     if (launch.seconds) return {work_, Saturate(device_.launch_seconds + *launch.seconds)};
     const double bytes = BytesOf(launch);
-    const double share = launched_bytes_ > 0 ? bytes / launched_bytes_ : 1;
+    // Beside a library call, a kernel only moves what the call needs or leaves.
+    const double share = has_library_ ? 0 : bytes / std::max(launched_bytes_, 1.0);
     return Launch({.flops = share * work_.flops, .bytes = bytes},
                   static_cast<double>(launch.blocks * plan_.kernels[launch.kernel].threads));
   }
@@ -148,7 +169,9 @@ class PlanTime::Estimator {
   const DeviceModel& device_;
   Costs costs_;
   std::vector<Sequence>& sequences_;
-  Cost work_;  // Of the current instruction.
+  Cost work_;                                // Of the current instruction.
+  const KernelThunk* first_fold_ = nullptr;  // Its first launch, if it is a reduction.
+  bool has_library_ = false;
   double launched_bytes_ = 0;
 };
 

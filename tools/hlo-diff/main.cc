@@ -1,8 +1,8 @@
 // hlo-diff A B: shows what changed between two modules, and exits with 1 if anything did.
 #include "hlo/analysis/diff.h"
 #include "hlo/driver/command_line.h"
+#include "hlo/driver/protos.h"
 #include "hlo/support/output.h"
-#include "hlo/text/parser.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/raw_ostream.h"
 
@@ -21,8 +21,9 @@ Examples:
 
 // Null after an error, which has been reported.
 std::unique_ptr<hlo::Module> Read(const std::string& path) {
-  const auto source = hlo::Source::Read(path);
-  auto module = source.ok() ? hlo::ParseModule(*source) : source.status();
+  auto source = hlo::Source::Read(path);
+  auto module =
+      source.ok() ? hlo::ReadModule(*source, (*source)->text(), hlo::ReadProto) : source.status();
   if (module.ok()) return *std::move(module);
   hlo::ReportError(module.status(), source.ok() ? source->get() : nullptr, kProgram);
   return nullptr;

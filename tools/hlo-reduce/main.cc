@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "hlo/driver/command_line.h"
+#include "hlo/driver/protos.h"
 #include "hlo/ir/verifier.h"
 #include "hlo/support/output.h"
-#include "hlo/text/parser.h"
 #include "hlo/text/printer.h"
 #include "hlo/transforms/reduce.h"
 #include "llvm/Support/CommandLine.h"
@@ -73,7 +73,8 @@ absl::Status CheckInteresting(TestPool& pool, const std::string& printed, const 
   HLO_ASSIGN_OR_RETURN(Verdict verdict, pool.RunOne(printed, /*shows_output=*/false));
   if (verdict == Verdict::kInteresting) return absl::OkStatus();
   if (verdict == Verdict::kBoring) {
-    HLO_ASSIGN_OR_RETURN(verdict, pool.RunOne(source.text(), /*shows_output=*/true));
+    const std::string_view written = EncodingOfPath(source.name()) ? printed : source.text();
+    HLO_ASSIGN_OR_RETURN(verdict, pool.RunOne(written, /*shows_output=*/true));
   }
   if (verdict == Verdict::kInteresting) {
     return Error("'{}' is interesting as it is written, but not as hlo-opt prints it",
@@ -159,7 +160,8 @@ absl::Status Run(std::shared_ptr<const Source>& source) {
   HLO_ASSIGN_OR_RETURN(TestCommand command, CommandFromFlags());
   HLO_ASSIGN_OR_RETURN(std::string path, OutputPath());
   HLO_ASSIGN_OR_RETURN(source, Source::Read(input_path));
-  HLO_ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, ParseModule(source));
+  HLO_ASSIGN_OR_RETURN(const std::unique_ptr<Module> module,
+                       ReadModule(source, source->text(), ReadProto));
   if (const absl::Status status = Verify(*module); !status.ok()) {
     return Error(status).Note({}, "only a valid module can be reduced");
   }

@@ -34,6 +34,7 @@ struct Stage {
   std::function<absl::Status(const StageContext&)> run;
   bool is_binary = false;      // It is not written to a terminal, and cannot be split.
   bool writes_module = false;  // It ends with write_module, so --emit-proto applies.
+  bool is_page = false;        // Nothing may follow it in a file, so it cannot be split.
 };
 
 // "hlo", and then the stages that draw or summarize the module.

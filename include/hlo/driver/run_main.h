@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "hlo/eval/platform.h"
+#include "hlo/proto/proto.h"
 
 namespace llvm {
 class raw_ostream;  // NOLINT(readability-identifier-naming)
@@ -19,7 +20,8 @@ struct NamedPlatform {
   absl::Status (*report_kernels)(Module& module, bool as_json, llvm::raw_ostream& out) = nullptr;
 };
 
-// The first platform is the default. Returns the exit status.
-int HloRunMain(int argc, char** argv, std::span<const NamedPlatform> platforms);
+// The first platform is the default. `read_proto` is as for ReadModule. Returns the exit status.
+int HloRunMain(int argc, char** argv, std::span<const NamedPlatform> platforms,
+               decltype(&ReadProto) read_proto = nullptr);
 
 }  // namespace hlo

@@ -4,10 +4,10 @@
 #include <ranges>
 
 #include "hlo/driver/progress_line.h"
+#include "hlo/driver/protos.h"
 #include "hlo/ir/verifier.h"
 #include "hlo/support/output.h"
 #include "hlo/support/suggest.h"
-#include "hlo/text/parser.h"
 #include "hlo/text/split_input.h"
 #include "lib/driver/run/arguments.h"
 #include "lib/driver/run/flags.h"
@@ -57,10 +57,11 @@ absl::StatusOr<std::vector<Outcome>> Execute(Module& module, Platform platform,
   return Error(outcomes.status()).Note({}, "--max-steps and --max-memory raise the limits");
 }
 
-absl::Status RunModule(const std::shared_ptr<const Source>& source, std::string_view text,
+absl::Status RunModule(const absl::StatusOr<std::unique_ptr<Module>>& read,
                        const NamedPlatform& platform, const run::Flags& flags,
                        llvm::raw_ostream& out) {
-  HLO_ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, ParseModule(source, text));
+  HLO_RETURN_IF_ERROR(read.status());
+  Module* module = read->get();
   // The shapes of collectives are verified for the devices that will run them.
   if (flags.options.replicas > 0) module->header().replica_count = flags.options.replicas;
   HLO_RETURN_IF_ERROR(Verify(*module));
@@ -74,7 +75,8 @@ absl::Status RunModule(const std::shared_ptr<const Source>& source, std::string_
 }
 
 // Returns whether every module ran. Errors in a module have been reported.
-absl::StatusOr<bool> RunFile(const run::Flags& flags, std::span<const NamedPlatform> platforms) {
+absl::StatusOr<bool> RunFile(const run::Flags& flags, std::span<const NamedPlatform> platforms,
+                             decltype(&ReadProto) read_proto) {
   HLO_ASSIGN_OR_RETURN(const NamedPlatform platform, ChoosePlatform(flags, platforms));
   if (flags.split_input_file && !flags.output_dir.empty()) {
     return Error(
@@ -88,9 +90,11 @@ absl::StatusOr<bool> RunFile(const run::Flags& flags, std::span<const NamedPlatf
   HLO_RETURN_IF_ERROR(WriteOutput("-", [&](llvm::raw_ostream& out) {
     for (const std::string_view& part : parts) {
       if (&part != parts.data()) out << kSplitMarker << '\n';
-      const absl::Status status = RunModule(source, part, platform, flags, out);
+      std::shared_ptr<const Source> shown = source;
+      const absl::Status status =
+          RunModule(ReadModule(shown, part, read_proto), platform, flags, out);
       out.flush();
-      if (!status.ok()) ReportError(status, source.get(), kProgram);
+      if (!status.ok()) ReportError(status, shown.get(), kProgram);
       succeeded &= status.ok();
     }
     return absl::OkStatus();
@@ -100,10 +104,11 @@ absl::StatusOr<bool> RunFile(const run::Flags& flags, std::span<const NamedPlatf
 
 }  // namespace
 
-int HloRunMain(int argc, char** argv, std::span<const NamedPlatform> platforms) {
+int HloRunMain(int argc, char** argv, std::span<const NamedPlatform> platforms,
+               decltype(&ReadProto) read_proto) {
   const std::optional<run::Flags> flags = run::ParseFlags(argc, argv);
   if (!flags) return 1;
-  const absl::StatusOr<bool> succeeded = RunFile(*flags, platforms);
+  const absl::StatusOr<bool> succeeded = RunFile(*flags, platforms, read_proto);
   if (!succeeded.ok()) ReportError(succeeded.status(), nullptr, kProgram);
   return succeeded.value_or(false) ? 0 : 1;
 }
