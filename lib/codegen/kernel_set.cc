@@ -64,11 +64,13 @@ KernelSet::~KernelSet() = default;
 std::span<const Kernel> KernelSet::kernels() const { return state_->kernels; }
 const KernelOptions& KernelSet::options() const { return state_->options; }
 
-absl::StatusOr<InstructionKernels> KernelSet::Add(const Instruction& instruction) {
+absl::StatusOr<InstructionKernels> KernelSet::Add(const Instruction& instruction,
+                                                  std::span<const int64_t> by_value) {
   HLO_ASSIGN_OR_RETURN(const auto graph, codegen::Graph::Of(instruction));
   for (bool limits_growth = true;; limits_growth = false) {
     codegen::Sequence sequence(instruction, state_->options);
     sequence.context().limits_growth = limits_growth;
+    sequence.context().by_value = by_value;
     InstructionKernels result = {.updated = codegen::EmitStages(sequence, instruction, *graph)};
     HLO_RETURN_IF_ERROR(sequence.context().status());
     if (sequence.context().is_overgrown) continue;

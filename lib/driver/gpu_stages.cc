@@ -31,6 +31,9 @@ struct StageFlags {
                           cl::desc("Give the PTX .loc lines that point into the input")};
   cl::opt<unsigned> threads{"threads", cl::value_desc("n"), category,
                             cl::desc("Compile kernels on this many threads (default: all cores)")};
+  cl::opt<int> plan_version{"plan-version", cl::value_desc("n"), category,
+                            cl::init(gpu::kLaunchPlanVersion),
+                            cl::desc("The newest version of the launch plan that the host reads")};
 };
 
 // The first call registers them. They are not globals, since hlo-run has a --platform of its own.
@@ -56,25 +59,26 @@ constexpr ArtifactStage kArtifactStages[] = {
     {"cubin", "The kernels as machine code for --arch", gpu::Artifact::kCubin},
 };
 
-absl::Status Optimize(const StageContext& context) {
-  return context.run_passes(gpu::OptimizationPipeline(context.module, LibraryOptionsFromFlags()));
-}
-
-absl::Status RunBothPipelines(const StageContext& context) {
-  HLO_RETURN_IF_ERROR(Optimize(context));
-  return context.run_passes(gpu::BackendPipeline());
-}
-
 gpu::CompileOptions OptionsFromFlags(const StageContext& context) {
   const StageFlags& flags = Flags();
   gpu::CompileOptions options{.fast_math = context.pass_options.fast_math,
                               .libraries = LibraryOptionsFromFlags(),
                               .line_info = flags.line_info ? &context.source : nullptr,
-                              .threads = static_cast<int>(std::min<unsigned>(flags.threads, 1024))};
+                              .threads = static_cast<int>(std::min<unsigned>(flags.threads, 1024)),
+                              .plan_version = flags.plan_version};
   if (flags.architecture.getNumOccurrences() > 0 || !flags.target_config.empty()) {
     options.architecture = flags.architecture;
   }
   return options;
+}
+
+absl::Status Optimize(const StageContext& context) {
+  return context.run_passes(gpu::OptimizationPipeline(context.module, OptionsFromFlags(context)));
+}
+
+absl::Status RunBothPipelines(const StageContext& context) {
+  HLO_RETURN_IF_ERROR(Optimize(context));
+  return context.run_passes(gpu::BackendPipeline());
 }
 
 // Runs `before` ahead of what the configuration does already.
@@ -90,6 +94,12 @@ absl::Status CheckPlatform(const Stage&) {
   // XLA's hlo-opt also calls it CUDA.
   if (platform.empty() || platform == "gpu" || platform == "CUDA") return absl::OkStatus();
   return Error("unknown platform '{}'; the only one is gpu", platform);
+}
+
+absl::Status CheckPlanVersion(const Stage&) {
+  const int version = Flags().plan_version;
+  if (version >= 1 && version <= gpu::kLaunchPlanVersion) return absl::OkStatus();
+  return Error("--plan-version is {}, but must be from 1 to {}", version, gpu::kLaunchPlanVersion);
 }
 
 absl::Status ApplyTargetConfig(const Stage&) {
@@ -138,6 +148,7 @@ void AddGpuStages(OptConfig& config, ArtifactWriter* write) {
         {stage.name, stage.summary, run, stage.artifact == gpu::Artifact::kCubin});
   }
   Prepend(config, ApplyTargetConfig);
+  Prepend(config, CheckPlanVersion);
   Prepend(config, CheckPlatform);
 }
 

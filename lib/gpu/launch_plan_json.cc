@@ -39,12 +39,18 @@ std::string ArrayOf(const Range& items, Print print) {
 
 std::string Numbers(std::span<const int64_t> numbers) { return "[" + Join(numbers) + "]"; }
 
+std::string StepField(int64_t step) { return step == 0 ? "" : Format(R"(, "step": {})", step); }
+
 std::string SliceFields(const Slice& slice) {
-  return Format(R"("buffer": {}, "offset": {}, "bytes": {})", slice.allocation, slice.offset,
-                slice.size);
+  return Format(R"("buffer": {}, "offset": {}, "bytes": {}{})", slice.allocation, slice.offset,
+                slice.size, StepField(slice.step));
 }
 
 std::string SliceJson(const Slice& slice) { return "{" + SliceFields(slice) + "}"; }
+
+std::string SwapJson(const Swap& swap) {
+  return Format("[{}, {}]", SliceJson(swap.first), SliceJson(swap.second));
+}
 
 std::string ShapeFields(Shape shape) {
   std::string fields = Format(R"("type": "{}", "dimensions": {}, "minor_to_major": {})",
@@ -169,7 +175,7 @@ class PlanPrinter {
 
   void Print() {
     out_ << Format("{{\n  \"version\": {},\n  \"module\": {},\n  \"arch\": \"sm_{}\",\n",
-                   kLaunchPlanVersion, Quote(plan_.module->header().name), plan_.sm);
+                   VersionOf(plan_), Quote(plan_.module->header().name), plan_.sm);
     out_ << Format("  \"temp_bytes\": {},\n", plan_.allocations.back().size);
     out_ << Format("  \"estimated_us\": {},\n", Microseconds(time_.total().seconds));
     PrintList("buffers", plan_.allocations, BufferJson);
@@ -231,8 +237,9 @@ class PlanPrinter {
 
   void PrintThunk(const KernelThunk& thunk) {
     const auto argument_json = [](const KernelThunk::Argument& argument) {
-      const auto* slice = std::get_if<Slice>(&argument);
-      return slice ? SliceJson(*slice) : Format(R"({{"value": {}}})", std::get<int64_t>(argument));
+      if (const auto* slice = std::get_if<Slice>(&argument)) return SliceJson(*slice);
+      const auto [first, step] = std::get<Progression>(argument);
+      return Format(R"({{"value": {}{}}})", first, StepField(step));
     };
     const KernelInfo& kernel = plan_.kernels[thunk.kernel];
     Start("kernel");
@@ -283,7 +290,9 @@ class PlanPrinter {
 
   void PrintThunk(const ForThunk& thunk) {
     Start("for");
-    out_ << Format(R"("trip_count": {}, "body": [)", thunk.trip_count);
+    out_ << Format(R"("trip_count": {}, )", thunk.trip_count);
+    if (!thunk.swaps.empty()) out_ << Format(R"("swaps": {}, )", ArrayOf(thunk.swaps, SwapJson));
+    out_ << R"("body": [)";
     Open(thunk.body, ending_);
   }
 

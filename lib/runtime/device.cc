@@ -97,7 +97,7 @@ class ThunkRunner {
         frames_.pop_back();
         continue;
       }
-      const Thunk& thunk = frame.thunks[frame.position];
+      const Thunk thunk = InTrips(frame.thunks[frame.position], trips_);
       HLO_RETURN_IF_ERROR(
           std::visit([&](const auto& action) { return Step(thunk, action); }, thunk.action));
     }
@@ -137,9 +137,12 @@ class ThunkRunner {
     return Advance();
   }
 
-  absl::Status Step(const Thunk&, const ForThunk& loop) {
-    const bool is_empty = device_.plan().sequences[loop.body].empty();
-    return frames_.back().visits++ < loop.trip_count && !is_empty ? Enter(loop.body) : Advance();
+  absl::Status Step(const Thunk& thunk, const ForThunk& loop) {
+    const int64_t trip = frames_.back().visits++;
+    if (trip > 0) trips_.pop_back();
+    if (trip == loop.trip_count || device_.plan().sequences[loop.body].empty()) return Advance();
+    trips_.push_back({&std::get<ForThunk>(thunk.planned().action), trip});
+    return Enter(loop.body);
   }
 
   absl::Status Step(const Thunk&, const WhileThunk& loop) {
@@ -161,6 +164,7 @@ class ThunkRunner {
   Device& device_;
   const HostFunction& host_;
   std::vector<Frame> frames_;
+  std::vector<Trip> trips_;
 };
 
 }  // namespace

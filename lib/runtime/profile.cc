@@ -29,8 +29,8 @@ class Profiler final : public Device {
 
   absl::Status Launch(const Thunk& thunk) override {
     HLO_ASSIGN_OR_RETURN(const double seconds, device_.Time([&] { return device_.Launch(thunk); }));
-    const auto [position, is_new] = positions_.try_emplace(&thunk, rows_.size());
-    if (is_new) rows_.push_back({&thunk});
+    const auto [position, is_new] = positions_.try_emplace(&thunk.planned(), rows_.size());
+    if (is_new) rows_.push_back({&thunk.planned()});
     rows_[position->second].seconds += seconds;
     ++rows_[position->second].launches;
     total_seconds_ += seconds;

@@ -27,7 +27,7 @@ absl::StatusOr<Program> Compile(Module& module, const CompileOptions& options, u
   std::vector<PassInfo> passes = StandardPasses();
   passes.append_range(GpuPasses());
   const std::string text =
-      Format("{},{}", OptimizationPipeline(module, options.libraries, seed), BackendPipeline());
+      Format("{},{}", OptimizationPipeline(module, options, seed), BackendPipeline());
   HLO_ASSIGN_OR_RETURN(const Pipeline pipeline, ParsePipeline(text, passes));
   PassManager manager({.passes = {.fast_math = options.fast_math}});
   HLO_RETURN_IF_ERROR(manager.Run(pipeline, module));
@@ -78,13 +78,18 @@ class GpuRun {
  private:
   absl::Status Launch() {
     HLO_RETURN_IF_ERROR(device_.ChooseAlgorithms());
-    if (options_.use_graph) {
-      const absl::Status status = device_.BuildGraph();
-      has_graph_ = status.ok();
-      if (!has_graph_) Log(Format("note: running without a CUDA graph: {}\n", MessageOf(status)));
-    }
+    if (options_.use_graph) BuildGraph();
     HLO_RETURN_IF_ERROR(device_.Time([&] { return Start(); }).status());
     return options_.timed_runs > 0 ? Measure() : absl::OkStatus();
+  }
+
+  void BuildGraph() {
+    const bool wants_early = options_.early_launches && device_.plan().sm >= kEarlyLaunchSm;
+    const absl::Status first = device_.BuildGraph(wants_early);
+    has_graph_ = first.ok() || (wants_early && device_.BuildGraph(/*early_launches=*/false).ok());
+    if (first.ok()) return;
+    Log(Format("note: running without {}: {}\n", has_graph_ ? "early launches" : "a CUDA graph",
+               MessageOf(first)));
   }
 
   void Log(const std::string& text) const {

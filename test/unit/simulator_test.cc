@@ -56,7 +56,7 @@ absl::StatusOr<std::vector<int32_t>> Simulate(const std::string& body, Launch la
   const LaunchPlan plan{
       .allocations = {{.kind = Allocation::Kind::kParameter, .size = kBytes}, {.size = 2 * kBytes}},
       .kernels = {{.name = "k", .threads = kThreads}},
-      .sequences = {{{.action = KernelThunk{0, launch.blocks, {in, out, spare, int64_t{7}}}}}}};
+      .sequences = {{{.action = KernelThunk{0, launch.blocks, {in, out, spare, Progression{7}}}}}}};
   const auto source = [&](int64_t) { return kPrologue + body + kEpilogue; };
   HLO_ASSIGN_OR_RETURN(const std::unique_ptr<Device> device,
                        OpenSimulator(plan, source, {.order = launch.order}));

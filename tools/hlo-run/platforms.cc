@@ -33,6 +33,8 @@ cl::opt<unsigned> repeat("repeat", cl::value_desc("n"), cl::cat(FlagCategory()),
                          cl::desc("gpu: time this many more runs, and profile each launch"));
 cl::opt<bool> no_graph("no-graph", cl::cat(FlagCategory()),
                        cl::desc("gpu: launch from the host, not as one CUDA graph"));
+cl::opt<bool> no_early_launch("no-early-launch", cl::cat(FlagCategory()),
+                              cl::desc("gpu: start no kernel before the previous one has ended"));
 cl::opt<bool> reproducible(
     "reproducible", cl::cat(FlagCategory()),
     cl::desc("gpu: do not time library algorithms, and take only those that repeat their bits"));
@@ -79,6 +81,7 @@ absl::StatusOr<std::vector<Outcome>> CompileAndRun(Module& module,
                       .compile = CompileOptionsFromFlags(line),
                       .order = thread_order,
                       .use_graph = !no_graph,
+                      .early_launches = !no_early_launch,
                       .algorithms = reproducible ? gpu::AlgorithmChoice::kReproducible
                                                  : gpu::AlgorithmChoice::kFastest,
                       .timed_runs = repeat,

@@ -16,6 +16,8 @@ namespace hlo {
 // The defaults are round figures for an H100. None is fitted to measurements.
 struct DeviceModel {
   double launch_seconds = 2.5e-6;
+  // What a conditional node adds in a CUDA graph, with the kernel that steers it.
+  double branch_seconds = 8e-6;
   double bytes_per_second = 2.5e12;
   double flops_per_second = 3e13;
   // What one thread can do, which bounds a kernel that has few.

@@ -31,7 +31,8 @@ struct KernelOptions {
 
 // A 64-bit parameter of a kernel: a pointer to global memory, or an integer.
 struct KernelArgument {
-  enum class Kind : uint8_t { kOperand, kResult, kScratch, kInteger };
+  // kValue is an operand that is passed as an integer.
+  enum class Kind : uint8_t { kOperand, kResult, kScratch, kInteger, kValue };
 
   Kind kind = Kind::kOperand;
   int64_t index = 0;  // The number of the operand or the scratch buffer, or the integer itself.
@@ -91,8 +92,9 @@ class KernelSet {
   ~KernelSet();
 
   // Emits a fusion or a lone op, reusing kernels that are here already. An op that has no kernel is
-  // a located error.
-  absl::StatusOr<InstructionKernels> Add(const Instruction& instruction);
+  // a located error. The operands in `by_value` are integer scalars that need not be in memory.
+  absl::StatusOr<InstructionKernels> Add(const Instruction& instruction,
+                                         std::span<const int64_t> by_value = {});
   // Emits what must follow the instruction's call of cuDNN's attention.
   absl::StatusOr<InstructionKernels> AddRepair(const Instruction& instruction,
                                                const LibraryCall& call);

@@ -34,6 +34,8 @@ struct Slice {
   int64_t allocation = -1;
   int64_t offset = 0;
   int64_t size = 0;
+  // In a launch plan: how far it moves in each trip of the innermost `for` around its thunk.
+  int64_t step = 0;
 
   explicit operator bool() const { return allocation >= 0; }
   bool operator==(const Slice&) const = default;
@@ -52,6 +54,9 @@ struct BufferOptions {
   // Whether the steps of a loop, call or conditional may overlap in time, as they do when it runs
   // as one kernel. Nothing that it touches then reuses the memory of anything else that it touches.
   std::function<bool(const Instruction&)> runs_unordered;
+  // Whether a copy's operand and result share their memory with nothing else that its computation
+  // touches.
+  std::function<bool(const Instruction&)> keeps_apart;
 };
 
 // Covers the entry and the computations that it reaches through call, while, conditional and

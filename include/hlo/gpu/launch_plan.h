@@ -3,12 +3,14 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "hlo/gpu/buffer_assignment.h"
 #include "hlo/gpu/library_call.h"
+#include "hlo/gpu/progression.h"
 
 namespace llvm {
 class raw_ostream;  // NOLINT(readability-identifier-naming)
@@ -16,8 +18,8 @@ class raw_ostream;  // NOLINT(readability-identifier-naming)
 
 namespace hlo::gpu {
 
-// Grows when a host that was written for the previous version would misread a plan.
-inline constexpr int kLaunchPlanVersion = 1;
+// From this architecture on, a kernel may be launched before the previous one has ended.
+inline constexpr int kEarlyLaunchSm = 90;
 
 // A leaf of a value, in the layout of its shape. A token has no slice.
 struct DeviceArray {
@@ -35,7 +37,8 @@ struct KernelInfo {
 };
 
 struct KernelThunk {
-  using Argument = std::variant<Slice, int64_t>;
+  // An integer steps with the innermost `for` around the thunk.
+  using Argument = std::variant<Slice, Progression>;
 
   int64_t kernel = 0;  // In LaunchPlan::kernels.
   int64_t blocks = 1;
@@ -69,9 +72,17 @@ struct MemsetThunk {
 // An index into LaunchPlan::sequences.
 using SequenceId = int64_t;
 
+// Two slices of one size that trade places.
+struct Swap {
+  Slice first;
+  Slice second;
+};
+
 struct ForThunk {
   int64_t trip_count = 0;
   SequenceId body = 0;
+  // They hold in odd trips, for all thunks at any depth, and do not overlap each other.
+  std::vector<Swap> swaps;
 };
 
 struct WhileThunk {
@@ -93,6 +104,10 @@ struct Thunk {
       action;
   // Memory whose contents stop mattering just before this thunk. The simulator poisons it.
   std::vector<Slice> discards;
+  // Of a thunk that InTrips made: the one in the plan.
+  const Thunk* origin = nullptr;
+
+  const Thunk& planned() const { return origin ? *origin : *this; }
 };
 
 // It points into its module, which must outlive it.
@@ -113,6 +128,22 @@ Literal ValueOf(const Allocation& constant);
 
 // The sequences that a thunk runs.
 std::vector<SequenceId> SequencesOf(const Thunk& thunk);
+
+// Whether an address or an integer of the thunk itself has a step.
+bool HasSteps(const Thunk& thunk);
+
+// Where a run is in a counted loop.
+struct Trip {
+  const ForThunk* loop = nullptr;
+  int64_t number = 0;
+};
+
+// The thunk with the addresses and integers that it has in these trips of the loops around it,
+// which come outermost first. Nothing in it has a step.
+Thunk InTrips(const Thunk& thunk, std::span<const Trip> trips);
+
+// The oldest version of the JSON form that can describe the plan.
+int VersionOf(const LaunchPlan& plan);
 
 void PrintLaunchPlan(const LaunchPlan& plan, llvm::raw_ostream& out);
 

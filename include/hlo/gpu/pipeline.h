@@ -27,6 +27,9 @@ struct LibraryOptions {
 // Is told what a compilation is busy with, perhaps by several threads at once, and "" at its end.
 using Progress = std::function<void(std::string_view status)>;
 
+// Grows when a host that was written for the previous version would misread a plan.
+inline constexpr int kLaunchPlanVersion = 2;
+
 struct CompileOptions {
   std::string architecture = "sm_90";
   bool fast_math = false;
@@ -35,6 +38,7 @@ struct CompileOptions {
   const Source* line_info = nullptr;
   int threads = 0;  // 0 for all cores.
   Progress progress;
+  int plan_version = kLaunchPlanVersion;  // The newest that the host understands.
 };
 
 // What can be written of a module that has been through both pipelines below.
@@ -46,7 +50,7 @@ std::vector<PassInfo> GpuPasses();
 // Optimizes, lays out and fuses. A module that is scheduled already keeps its fusions and its
 // order.
 // `seed` is that of the rng op.
-std::string OptimizationPipeline(const Module& module, const LibraryOptions& libraries,
+std::string OptimizationPipeline(const Module& module, const CompileOptions& options,
                                  uint64_t seed = 0);
 
 // Then schedules it, and lets it share buffers.

@@ -31,8 +31,9 @@ class CudaDevice : public Device {
   // memory, and must come before BuildGraph.
   virtual absl::Status ChooseAlgorithms() = 0;
   // Records the whole plan, loops and branches included, as one CUDA graph. After a failure,
-  // RunThunks still works.
-  virtual absl::Status BuildGraph() = 0;
+  // RunThunks still works, and so does another try. With `early_launches`, a kernel is set up while
+  // the previous one runs, which needs kEarlyLaunchSm.
+  virtual absl::Status BuildGraph(bool early_launches) = 0;
   virtual absl::Status LaunchGraph() = 0;
   // Waits for what `start` puts on the stream, and returns the seconds that the GPU spent on it.
   virtual absl::StatusOr<double> Time(absl::FunctionRef<absl::Status()> start) = 0;

@@ -20,7 +20,7 @@ class Device {
   virtual const LaunchPlan& plan() const = 0;
   virtual absl::Status Write(Slice destination, std::span<const std::byte> bytes) = 0;
   virtual absl::Status Read(Slice source, std::span<std::byte> bytes) = 0;
-  // Takes a kernel, library, copy or memset thunk.
+  // Takes a kernel, library, copy or memset thunk, as InTrips gives it.
   virtual absl::Status Launch(const Thunk& thunk) = 0;
 };
 

@@ -22,6 +22,7 @@ struct RunOptions {
 
   // Of a GPU.
   bool use_graph = true;
+  bool early_launches = true;  // In the graph, if the GPU has them.
   AlgorithmChoice algorithms = AlgorithmChoice::kFastest;
   // After the first run, this many more are timed, and then one with each launch timed by itself.
   int64_t timed_runs = 0;

@@ -214,7 +214,10 @@ int64_t Emitter::LanesFor(Shape shape, Index offset) const {
 }
 
 Scalar Emitter::Load(const Buffer& buffer, Index offset) {
-  return LoadFrom(builder_.Parameter(buffer.argument), buffer.shape, offset);
+  const Value parameter = builder_.Parameter(buffer.argument);
+  return buffer.argument.kind == KernelArgument::Kind::kValue
+             ? FromBits(buffer.shape.element_type(), parameter)
+             : LoadFrom(parameter, buffer.shape, offset);
 }
 
 Scalar Emitter::LoadFrom(Value base, Shape shape, Index offset) {

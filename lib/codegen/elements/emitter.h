@@ -47,6 +47,8 @@ class Context {
   // Set when ops were computed at so many places that the code could grow exponentially.
   bool is_overgrown = false;
   bool limits_growth = true;
+  // The operands that kernels get as integers, in ascending order.
+  std::span<const int64_t> by_value;
 
  private:
   const KernelOptions& options_;

@@ -91,8 +91,10 @@ class Stages {
   void BindArguments() {
     for (Array input : graph_.inputs()) {
       const Node& node = *input.node;
-      context_.MarkStored(
-          input, {{KernelArgument::Kind::kOperand, node.input, node.input_leaf}, node.shape()});
+      const auto kind = std::ranges::binary_search(context_.by_value, node.input)
+                            ? KernelArgument::Kind::kValue
+                            : KernelArgument::Kind::kOperand;
+      context_.MarkStored(input, {{kind, node.input, node.input_leaf}, node.shape()});
       CheckShape(node.shape());
     }
     for (int64_t leaf = 0; Shape shape : instruction_.shape().Leaves()) {

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "hlo/gpu/launch_plan.h"
 #include "hlo/support/error.h"
 #include "lib/codegen/nvptx/toolkit.h"
 #include "llvm/Analysis/ValueTracking.h"
@@ -14,6 +15,7 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
@@ -97,6 +99,18 @@ void EraseUnused(llvm::Module& module) {
   }
 }
 
+// Lets a host start the kernel before the previous one has ended: it first waits for that one's
+// results, and then lets the next one start likewise. In an ordinary launch, both steps do nothing.
+void AllowEarlyLaunch(llvm::Function& kernel) {
+  const auto first = kernel.getEntryBlock().getFirstNonPHIOrDbgOrAlloca();
+  for (const char* step :
+       {"llvm.nvvm.griddepcontrol.wait", "llvm.nvvm.griddepcontrol.launch.dependents"}) {
+    const llvm::FunctionCallee callee =
+        kernel.getParent()->getOrInsertFunction(step, llvm::Type::getVoidTy(kernel.getContext()));
+    llvm::CallInst::Create(callee, "", first);
+  }
+}
+
 std::unique_ptr<llvm::TargetMachine> MakeMachine(const llvm::Triple& triple,
                                                  const PtxTarget& target) {
   static std::once_flag initialized;
@@ -153,6 +167,10 @@ absl::StatusOr<std::string> LlvmToPtx(const std::string& text, const PtxTarget& 
       if (object.hasLocalLinkage() && object.getName().starts_with("_"))
         object.setName(object.getName() + "_" + llvm::Twine(batch));
     }
+  }
+
+  for (llvm::Function& function : *module) {
+    if (IsKernel(function) && target.sm >= kEarlyLaunchSm) AllowEarlyLaunch(function);
   }
 
   llvm::SmallString<0> ptx;

@@ -12,6 +12,7 @@
 
 #include "hlo/analysis/loop_analysis.h"
 #include "hlo/analysis/side_effects.h"
+#include "hlo/gpu/unwritten_stacks.h"
 #include "hlo/ir/matcher.h"
 
 namespace hlo::gpu {
@@ -74,8 +75,13 @@ Lowering LowerCustomCall(const Instruction& call) {
 
 class Lowerer {
  public:
-  Lowerer(const Module& module, const LibraryOptions& libraries, KernelSet& kernels)
-      : module_(module), libraries_(libraries), kernels_(kernels), loops_(module) {}
+  Lowerer(const Module& module, const LibraryOptions& libraries, const TripValues& trip_values,
+          KernelSet& kernels)
+      : module_(module),
+        libraries_(libraries),
+        trip_values_(trip_values),
+        kernels_(kernels),
+        loops_(module) {}
 
   absl::StatusOr<Lowerings> Run() {
     Lowerings lowerings(module_);
@@ -104,6 +110,8 @@ class Lowerer {
   absl::StatusOr<Lowering> Lower(const Instruction& instruction) {
     using enum Opcode;
     const ModuleHeader& header = module_.header();
+    if (trip_values_.IsFree(instruction) || IsLeftUnwritten(instruction))
+      return lowering::Nothing();
     switch (instruction.opcode()) {
       case kParameter:
       case kConstant:
@@ -133,7 +141,9 @@ class Lowerer {
         return header.num_partitions == 1 ? Lowering(lowering::Fill()) : lowering::Host();
       case kCopy:
       case kCopyStart:
-        if (IsPlainCopy(instruction)) return lowering::Copy();
+        if (IsPlainCopy(instruction) && !trip_values_.IntegerFor(instruction, 0)) {
+          return lowering::Copy();
+        }
         break;
       case kCustomCall:
         return LowerCustomCall(instruction);
@@ -153,12 +163,17 @@ class Lowerer {
         return lowering::RepairedCall{*std::move(call), std::move(repair)};
       }
     }
-    HLO_ASSIGN_OR_RETURN(InstructionKernels kernels, kernels_.Add(instruction));
+    std::vector<int64_t> by_value;
+    for (int64_t operand = 0; operand < instruction.operand_count(); ++operand) {
+      if (trip_values_.IntegerFor(instruction, operand)) by_value.push_back(operand);
+    }
+    HLO_ASSIGN_OR_RETURN(InstructionKernels kernels, kernels_.Add(instruction, by_value));
     return kernels;
   }
 
   const Module& module_;
   const LibraryOptions& libraries_;
+  const TripValues& trip_values_;
   KernelSet& kernels_;
   LoopAnalysis loops_;
   SideEffects side_effects_;
@@ -168,8 +183,8 @@ class Lowerer {
 }  // namespace
 
 absl::StatusOr<Lowerings> LowerInstructions(const Module& module, const LibraryOptions& libraries,
-                                            KernelSet& kernels) {
-  return Lowerer(module, libraries, kernels).Run();
+                                            const TripValues& trip_values, KernelSet& kernels) {
+  return Lowerer(module, libraries, trip_values, kernels).Run();
 }
 
 std::vector<int64_t> ScratchOffsets(const Instruction& instruction, const Lowering& lowering) {

@@ -9,6 +9,7 @@
 #include "hlo/codegen/kernels.h"
 #include "hlo/gpu/library_call.h"
 #include "hlo/gpu/pipeline.h"
+#include "hlo/gpu/trip_values.h"
 #include "hlo/ir/id_map.h"
 
 namespace hlo::gpu {
@@ -50,7 +51,7 @@ using Lowerings = ComputationMap<InstructionMap<Lowering>>;
 
 // Adds the kernels that the module needs to `kernels`.
 absl::StatusOr<Lowerings> LowerInstructions(const Module& module, const LibraryOptions& libraries,
-                                            KernelSet& kernels);
+                                            const TripValues& trip_values, KernelSet& kernels);
 
 // Where each scratch buffer starts in the instruction's scratch memory, and then where that ends.
 std::vector<int64_t> ScratchOffsets(const Instruction& instruction, const Lowering& lowering);

@@ -16,6 +16,7 @@
 #include "hlo/analysis/leaves.h"
 #include "hlo/codegen/cubin.h"
 #include "lib/codegen/plan/lowering.h"
+#include "lib/codegen/plan/swaps.h"
 
 namespace hlo::gpu {
 namespace {
@@ -24,8 +25,14 @@ constexpr int64_t kSizeBytes = sizeof(int32_t);
 
 class ThunkBuilder {
  public:
-  ThunkBuilder(const Lowerings& lowerings, const BufferAssignment& buffers, LaunchPlan& plan)
-      : lowerings_(lowerings), buffers_(buffers), plan_(plan) {
+  ThunkBuilder(const Lowerings& lowerings, const TripValues& trip_values,
+               const InstructionSet& closing_copies, const BufferAssignment& buffers,
+               LaunchPlan& plan)
+      : lowerings_(lowerings),
+        trip_values_(trip_values),
+        closing_copies_(closing_copies),
+        buffers_(buffers),
+        plan_(plan) {
     for (int64_t i = 0; i < std::ssize(plan.kernels); ++i) kernel_ids_[plan.kernels[i].name] = i;
   }
 
@@ -54,6 +61,14 @@ class ThunkBuilder {
   SequenceId NewSequence(const Computation& body) {
     bodies_.push_back(&body);
     return std::ssize(bodies_) - 1;
+  }
+
+  Slice SliceOf(const Instruction& value, int64_t leaf) const {
+    const Slice own = buffers_.SliceOf(value, leaf);
+    const MovingWindow* window = trip_values_.WindowOf(value, leaf);
+    if (!window) return own;
+    const Slice array = buffers_.SliceOf(*window->array);
+    return {array.allocation, array.offset + window->offset.first, own.size, window->offset.step};
   }
 
   DeviceArray ArrayOf(const Instruction& value, int64_t leaf = 0) {
@@ -90,9 +105,9 @@ class ThunkBuilder {
   }
 
   Slice OperandSlice(int64_t operand, int64_t leaf = 0) const {
-    return buffers_.SliceOf(*instruction_->operand(operand), leaf);
+    return SliceOf(*instruction_->operand(operand), leaf);
   }
-  Slice ResultSlice(int64_t leaf = 0) const { return buffers_.SliceOf(*instruction_, leaf); }
+  Slice ResultSlice(int64_t leaf = 0) const { return SliceOf(*instruction_, leaf); }
 
   template <typename Action>
   void Add(Action action) {
@@ -112,7 +127,8 @@ class ThunkBuilder {
         read.emplace(slice.allocation, slice.offset);
       }
     }
-    for (const Slice& slice : buffers_.SlicesOf(*instruction_)) {
+    for (int64_t leaf = 0; leaf < instruction_->shape().leaf_count(); ++leaf) {
+      const Slice slice = ResultSlice(leaf);
       if (slice && !read.contains({slice.allocation, slice.offset})) discards_.push_back(slice);
     }
     if (const Slice scratch = buffers_.ScratchOf(*instruction_)) discards_.push_back(scratch);
@@ -121,6 +137,7 @@ class ThunkBuilder {
   void Bind(lowering::Nothing) {}
 
   void Bind(lowering::Copy) {
+    if (swapped_copies_.contains(instruction_)) return;
     for (int64_t leaf = 0; leaf < instruction_->operand(0)->shape().leaf_count(); ++leaf) {
       AddCopy(OperandSlice(0, leaf), ResultSlice(leaf));
     }
@@ -154,11 +171,19 @@ class ThunkBuilder {
 
   void Bind(lowering::Call) { pending_.push_back(instruction_->callee()->first()); }
 
-  void Bind(const lowering::Loop& loop) {
-    if (loop.trip_count) {
-      Add(ForThunk{*loop.trip_count, NewSequence(*instruction_->while_body())});
-      return;
+  void AddCountedLoop(int64_t trip_count) {
+    std::vector<Swap> swaps;
+    for (const Instruction* copy : SwappableCopies(*instruction_, closing_copies_, buffers_)) {
+      swaps.push_back({buffers_.SliceOf(*copy->operand(0)), buffers_.SliceOf(*copy)});
+      swapped_copies_.insert(copy);
     }
+    Add(ForThunk{trip_count, NewSequence(*instruction_->while_body()), swaps});
+    if (trip_count % 2 == 0) return;
+    for (const auto& [value, slot] : swaps) AddCopy(value, slot);
+  }
+
+  void Bind(const lowering::Loop& loop) {
+    if (loop.trip_count) return AddCountedLoop(*loop.trip_count);
     const Computation& condition = *instruction_->while_condition();
     Add(WhileThunk{NewSequence(condition), buffers_.SliceOf(*condition.root()),
                    NewSequence(*instruction_->while_body())});
@@ -211,7 +236,9 @@ class ThunkBuilder {
           return Slice{scratch.allocation, scratch.offset + offsets[argument.index],
                        kernels.scratch_bytes[argument.index]};
         case KernelArgument::Kind::kInteger:
-          return argument.index;
+          return Progression{argument.index};
+        case KernelArgument::Kind::kValue:
+          return *trip_values_.IntegerFor(*instruction_, argument.index);
       }
       std::unreachable();
     };
@@ -229,6 +256,9 @@ class ThunkBuilder {
   }
 
   const Lowerings& lowerings_;
+  const TripValues& trip_values_;
+  const InstructionSet& closing_copies_;
+  InstructionSet swapped_copies_;
   const BufferAssignment& buffers_;
   LaunchPlan& plan_;
   absl::flat_hash_map<std::string, int64_t> kernel_ids_;
@@ -245,13 +275,19 @@ class ThunkBuilder {
 absl::StatusOr<Program> BuildProgram(const Module& module, const CompileOptions& options) {
   HLO_ASSIGN_OR_RETURN(const int sm, ParseArchitecture(options.architecture));
   KernelSet kernels({.sm = sm, .fast_math = options.fast_math, .line_info = options.line_info});
+  const bool trips_may_differ = options.plan_version >= 2;
+  const TripValues trip_values = trips_may_differ ? TripValues(module) : TripValues();
   HLO_ASSIGN_OR_RETURN(const Lowerings lowerings,
-                       LowerInstructions(module, options.libraries, kernels));
+                       LowerInstructions(module, options.libraries, trip_values, kernels));
+  const InstructionSet closing_copies =
+      trips_may_differ ? ClosingCopies(module, lowerings, trip_values) : InstructionSet();
+  const auto keeps_apart = [&](const Instruction& copy) { return closing_copies.contains(&copy); };
   const auto scratch_bytes = [&](const Instruction& instruction) {
     return ScratchOffsets(instruction, lowerings[instruction.parent()][&instruction]).back();
   };
-  HLO_ASSIGN_OR_RETURN(BufferAssignment buffers,
-                       AssignBuffers(module, {.scratch_bytes = scratch_bytes}));
+  HLO_ASSIGN_OR_RETURN(
+      BufferAssignment buffers,
+      AssignBuffers(module, {.scratch_bytes = scratch_bytes, .keeps_apart = keeps_apart}));
 
   LaunchPlan plan{.module = &module, .sm = sm};
   plan.allocations.assign_range(buffers.allocations());
@@ -259,7 +295,7 @@ absl::StatusOr<Program> BuildProgram(const Module& module, const CompileOptions&
     plan.kernels.push_back(
         {kernel.name, kernel.threads, kernel.shared_bytes, kernel.parameter_count});
   }
-  ThunkBuilder(lowerings, buffers, plan).Run(*module.entry());
+  ThunkBuilder(lowerings, trip_values, closing_copies, buffers, plan).Run(*module.entry());
   return Program{std::move(kernels), std::move(buffers), std::move(plan)};
 }
 

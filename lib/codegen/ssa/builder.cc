@@ -97,7 +97,8 @@ Value Builder::Float(Type type, double number) {
 Value Builder::Poison(Type type) { return Named(type, "poison"); }
 
 Value Builder::Parameter(const KernelArgument& argument) {
-  const bool is_integer = argument.kind == KernelArgument::Kind::kInteger;
+  const bool is_integer = argument.kind == KernelArgument::Kind::kInteger ||
+                          argument.kind == KernelArgument::Kind::kValue;
   const std::string key = Format("parameter {} {} {}", std::to_underlying(argument.kind),
                                  argument.index, argument.leaf);
   auto [slot, is_new] = known_.try_emplace(key);

@@ -71,10 +71,30 @@ class BufferAssigner {
     return {spans_[range.first].first, spans_[range.last].last};
   }
 
+  void KeepApart() {
+    ComputationMap<LiveRange> runs(module_);
+    for (int32_t time = 0; const auto& [instruction, kind, callee] : timeline_) {
+      LiveRange& run = runs[instruction->parent()];
+      if (instruction == instruction->parent()->first() && kind == Step::Kind::kRun)
+        run.first = time;
+      run.last = time++;
+    }
+    for (const auto& [instruction, kind, callee] : timeline_) {
+      if (!instruction->Is(Opcode::kCopy) || !options_.keeps_apart(*instruction)) continue;
+      for (const Instruction* end :
+           {instruction, static_cast<const Instruction*>(instruction->operand(0))}) {
+        for (const ValueId value : dataflow_.ValuesOf(*end)) {
+          blocks_[aliasing_.BufferOf(value)].lifetime.push_back(Widen(runs[instruction->parent()]));
+        }
+      }
+    }
+  }
+
   absl::Status MeasureBlocks() {
     for (ValueId id = 0; const LiveRange range : LiveRanges(module_, dataflow_, timeline_)) {
       blocks_[aliasing_.BufferOf(id++)].lifetime.push_back(Widen(range));
     }
+    if (options_.keeps_apart) KeepApart();
     for (Block& block : blocks_) Normalize(block.lifetime);
 
     int64_t room = kMaxBytes;

@@ -52,16 +52,17 @@ class Gpu final : public CudaDevice {
     return HLO_CALL(Driver(), cuStreamSynchronize, stream_.get());
   }
 
-  absl::Status Launch(const Thunk& thunk) override {
-    return About(
-        thunk, std::visit([this](const auto& action) { return this->Run(action); }, thunk.action));
-  }
+  absl::Status Launch(const Thunk& thunk) override { return Start(thunk, /*is_early=*/false); }
 
   absl::Status ChooseAlgorithms() override { return calls_.ChooseAlgorithms(stream_.get()); }
 
-  absl::Status BuildGraph() override {
+  absl::Status BuildGraph(bool early_launches) override {
+    const auto launch = [&](const Thunk& thunk, bool follows_kernel) {
+      return Start(thunk, early_launches && follows_kernel);
+    };
     const auto address_of = [this](Slice slice) { return AddressOf(slice); };
-    HLO_ASSIGN_OR_RETURN(PlanGraph graph, RecordGraph({this, context_, stream_.get(), address_of}));
+    HLO_ASSIGN_OR_RETURN(PlanGraph graph,
+                         RecordGraph({&plan_, context_, stream_.get(), launch, address_of}));
     graph_.emplace(std::move(graph));
     return absl::OkStatus();
   }
@@ -116,36 +117,51 @@ class Gpu final : public CudaDevice {
     return slice ? memory_.get() + offsets_[slice.allocation] + slice.offset : 0;
   }
 
-  absl::Status Run(const KernelThunk& thunk) {
+  absl::Status Start(const Thunk& thunk, bool is_early) {
+    if (const auto* kernel = std::get_if<KernelThunk>(&thunk.action)) {
+      return About(thunk, RunKernel(*kernel, is_early));
+    }
+    if (std::holds_alternative<LibraryThunk>(thunk.action)) {
+      const auto address_of = [this](Slice slice) { return AddressOf(slice); };
+      return About(thunk, calls_.Launch(thunk, stream_.get(), address_of));
+    }
+    const auto* copy = std::get_if<CopyThunk>(&thunk.action);
+    return About(thunk, copy ? Copy(*copy) : Fill(std::get<MemsetThunk>(thunk.action)));
+  }
+
+  absl::Status RunKernel(const KernelThunk& thunk, bool is_early) {
     std::vector<uint64_t> values(thunk.arguments.size());
     std::vector<void*> arguments(values.size());
     for (size_t i = 0; i < values.size(); ++i) {
       const auto* slice = std::get_if<Slice>(&thunk.arguments[i]);
-      values[i] = slice ? AddressOf(*slice) : std::get<int64_t>(thunk.arguments[i]);
+      values[i] = slice ? AddressOf(*slice) : std::get<Progression>(thunk.arguments[i]).first;
       arguments[i] = &values[i];
     }
-    return HLO_CALL(Driver(), cuLaunchKernel, functions_[thunk.kernel],
-                    static_cast<unsigned>(thunk.blocks), 1U, 1U,
-                    static_cast<unsigned>(plan_.kernels[thunk.kernel].threads), 1U, 1U, 0U,
-                    stream_.get(), arguments.data(), nullptr);
+    const KernelInfo& kernel = plan_.kernels[thunk.kernel];
+    CUlaunchAttribute attribute{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
+    attribute.value.programmaticStreamSerializationAllowed = 1;
+    const CUlaunchConfig config{.gridDimX = static_cast<unsigned>(thunk.blocks),
+                                .gridDimY = 1,
+                                .gridDimZ = 1,
+                                .blockDimX = static_cast<unsigned>(kernel.threads),
+                                .blockDimY = 1,
+                                .blockDimZ = 1,
+                                .hStream = stream_.get(),
+                                .attrs = &attribute,
+                                .numAttrs = is_early ? 1U : 0U};
+    return HLO_CALL(Driver(), cuLaunchKernelEx, &config, functions_[thunk.kernel], arguments.data(),
+                    nullptr);
   }
 
-  absl::Status Run(const LibraryThunk& thunk) {
-    return calls_.Launch(thunk, stream_.get(), [this](Slice slice) { return AddressOf(slice); });
-  }
-
-  absl::Status Run(const CopyThunk& thunk) {
+  absl::Status Copy(const CopyThunk& thunk) {
     return HLO_CALL(Driver(), cuMemcpyDtoDAsync, AddressOf(thunk.destination),
                     AddressOf(thunk.source), static_cast<size_t>(thunk.source.size), stream_.get());
   }
 
-  absl::Status Run(const MemsetThunk& thunk) {
+  absl::Status Fill(const MemsetThunk& thunk) {
     return HLO_CALL(Driver(), cuMemsetD8Async, AddressOf(thunk.destination), thunk.value,
                     static_cast<size_t>(thunk.destination.size), stream_.get());
   }
-
-  // RunThunks and RecordGraph keep the other kinds to themselves.
-  static absl::Status Run(const auto&) { std::unreachable(); }
 
   const LaunchPlan& plan_;
   CUcontext context_ = nullptr;

@@ -3,15 +3,18 @@
 
 #include <functional>
 
-#include "hlo/runtime/device.h"
+#include "hlo/gpu/launch_plan.h"
 #include "lib/runtime/cuda/driver.h"
 
 namespace hlo::gpu {
 
 struct GraphContext {
-  Device* device = nullptr;  // Its launches go to `stream`, where they are captured.
+  const LaunchPlan* plan = nullptr;
   CUcontext context = nullptr;
   CUstream stream = nullptr;
+  // Puts a kernel, library, copy or memset thunk on `stream`, where it is captured. It is told
+  // whether the graph's last node is a kernel.
+  std::function<absl::Status(const Thunk&, bool follows_kernel)> launch;
   std::function<CUdeviceptr(Slice)> address_of;
 };
 

@@ -122,7 +122,7 @@ absl::Status LibraryCalls::Add(const Thunk& thunk, AlgorithmChoice choice) {
   // This search is short beside preparing what it does not find.
   const auto equal = std::ranges::find_if(
       calls_, [&](const Call& known) { return known.thunk->descriptor == call->descriptor; });
-  positions_[call] = equal - calls_.begin();
+  positions_[&thunk] = equal - calls_.begin();
   if (equal != calls_.end()) return absl::OkStatus();
   Prepared prepared =
       std::visit([&](const auto& each) { return Prepare(each, choice); }, call->descriptor);
@@ -158,11 +158,11 @@ absl::Status LibraryCalls::ChooseAlgorithms(CUstream stream) {
   return AllocateWorkspace();
 }
 
-absl::Status LibraryCalls::Launch(const LibraryThunk& thunk, CUstream stream,
+absl::Status LibraryCalls::Launch(const Thunk& thunk, CUstream stream,
                                   absl::FunctionRef<CUdeviceptr(Slice)> address_of) {
-  const Call& call = calls_[positions_.at(&thunk)];
-  return call.prepared->Launch(call.algorithm,
-                               ArgumentsOf(thunk, stream, address_of, workspace_->get()));
+  const Call& call = calls_[positions_.at(&thunk.planned())];
+  return call.prepared->Launch(call.algorithm, ArgumentsOf(std::get<LibraryThunk>(thunk.action),
+                                                           stream, address_of, workspace_->get()));
 }
 
 }  // namespace hlo::gpu

@@ -25,7 +25,8 @@ class LibraryCalls {
   // Times the algorithms of each call that has several, and moves the workspace.
   absl::Status ChooseAlgorithms(CUstream stream);
 
-  absl::Status Launch(const LibraryThunk& thunk, CUstream stream,
+  // Takes a thunk that was added, or what InTrips makes of one.
+  absl::Status Launch(const Thunk& thunk, CUstream stream,
                       absl::FunctionRef<CUdeviceptr(Slice)> address_of);
 
  private:
@@ -36,7 +37,7 @@ class LibraryCalls {
   };
 
   std::vector<Call> calls_;
-  absl::flat_hash_map<const LibraryThunk*, size_t> positions_;
+  absl::flat_hash_map<const Thunk*, size_t> positions_;
   std::optional<Owned<CUdeviceptr, FreeMemory>> workspace_;
 };
 

@@ -38,8 +38,8 @@ class Sample final : public Probe {
 
   absl::Status Bind(const KernelThunk& launch) {
     for (const KernelThunk::Argument& argument : launch.arguments) {
-      const auto* integer = std::get_if<int64_t>(&argument);
-      machine_.registers().integers[arrays_.size()] = integer ? *integer : 0;
+      const auto* integer = std::get_if<Progression>(&argument);
+      machine_.registers().integers[arrays_.size()] = integer ? integer->first : 0;
       const auto* slice = std::get_if<Slice>(&argument);
       HLO_RETURN_IF_ERROR(AddArray(slice ? slice->size : 0));
     }

@@ -157,7 +157,7 @@ class Simulator final : public Device {
       if (const auto* slice = std::get_if<Slice>(&thunk.arguments[i])) {
         arguments[i] = ArrayAt(*slice);
       } else {
-        machine_.registers().integers[i] = std::get<int64_t>(thunk.arguments[i]);
+        machine_.registers().integers[i] = std::get<Progression>(thunk.arguments[i]).first;
       }
     }
     if (const auto fault = machine_.Launch(kernel, arguments, thunk.blocks, info.threads)) {

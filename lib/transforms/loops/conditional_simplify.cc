@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "hlo/analysis/value_tracer.h"
-#include "hlo/ir/clone.h"
 #include "hlo/transforms/inliner.h"
 #include "hlo/transforms/rewriter.h"
 #include "lib/transforms/loops/control_flow.h"
+#include "lib/transforms/loops/selects.h"
 #include "lib/transforms/loops/tuples.h"
 
 namespace hlo {
@@ -46,47 +46,9 @@ bool DoesNoWork(const Computation* branch) {
 }
 
 bool IsASelect(const Instruction& conditional, const Rewriter& rewriter) {
-  const auto is_static_array = [](Shape leaf) { return leaf.is_array() && !leaf.is_dynamic(); };
-  return conditional.callees().size() == 2 && !conditional.has_control_edges() &&
+  return conditional.callees().size() == 2 &&
          std::ranges::all_of(conditional.callees(), DoesNoWork) &&
-         std::ranges::all_of(conditional.shape().Leaves(), is_static_array) &&
-         !rewriter.layouts_matter();
-}
-
-Instruction* SelectLeaves(Builder& builder, Shape shape, Instruction* takes_first,
-                          Instruction* first, Instruction* second) {
-  if (!shape.is_tuple()) {
-    const Shape mask = Shape::Array(ElementType::kPred, shape.dimensions());
-    if (!shape.is_scalar()) takes_first = builder.Broadcast(takes_first, mask);
-    return builder.Add(Opcode::kSelect, shape, {takes_first, first, second});
-  }
-  std::vector<Instruction*> elements;
-  for (int64_t index = 0; index < shape.tuple_size(); ++index) {
-    Instruction* of_first = builder.GetTupleElement(first, index);
-    Instruction* of_second = builder.GetTupleElement(second, index);
-    elements.push_back(
-        SelectLeaves(builder, shape.element(index), takes_first, of_first, of_second));
-  }
-  return builder.Tuple(elements);
-}
-
-void ReplaceWithSelect(Instruction* conditional) {
-  Instruction* results[2];
-  for (const int branch : {0, 1}) {
-    const Computation& callee = *conditional->callee(branch);
-    CloneMap copies(callee);
-    copies[callee.parameter(0)] = conditional->operand(1 + branch);
-    CloneInto(callee, *conditional->parent(), conditional, copies);
-    results[branch] = copies[callee.root()];
-  }
-  Builder builder(conditional);
-  Instruction* takes_first = conditional->operand(0);
-  if (const ElementType type = takes_first->element_type(); type != ElementType::kPred) {
-    takes_first = builder.Compare(Direction::kEq, takes_first, builder.Integer(type, 0));
-  }
-  conditional->ReplaceUsesWith(
-      SelectLeaves(builder, conditional->shape(), takes_first, results[0], results[1]));
-  conditional->parent()->Erase(conditional);
+         MayBecomeSelects(conditional, rewriter);
 }
 
 bool Dissolve(Instruction* conditional, ValueTracer& tracer, GrowthLimit& limit,
@@ -112,7 +74,7 @@ bool Dissolve(Instruction* conditional, ValueTracer& tracer, GrowthLimit& limit,
   }
   rewriter.Remark(*conditional, "'{}' becomes a select, as its branches compute nothing", name);
   rewriter.Count("selects made");
-  ReplaceWithSelect(conditional);
+  ReplaceWithSelects(conditional);
   return true;
 }
 

@@ -43,6 +43,11 @@ class ChainFolder {
 
 }  // namespace
 
+bool MayHave(const Module& module, Opcode opcode) {
+  return std::ranges::any_of(module.Computations(),
+                             [&](const Computation* each) { return each->MayHave(opcode); });
+}
+
 std::vector<Instruction*> InstructionsOf(const Computation& computation, Opcode opcode) {
   std::vector<Instruction*> found;
   if (computation.is_erased() || !computation.MayHave(opcode)) return found;

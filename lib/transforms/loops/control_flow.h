@@ -10,6 +10,9 @@
 
 namespace hlo {
 
+// False if no computation has ever had the opcode.
+bool MayHave(const Module& module, Opcode opcode);
+
 // In stored order.
 std::vector<Instruction*> InstructionsOf(const Computation& computation, Opcode opcode);
 

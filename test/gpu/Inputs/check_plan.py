@@ -9,16 +9,18 @@ for text in Path(sys.argv[1]).read_text().split("// -----"):
     assert plan["temp_bytes"] == plan["buffers"][-1]["bytes"]
     kernels = {kernel["name"]: kernel for kernel in plan["kernels"]}
     unused = set(kernels)
-    pending = [plan["parameters"], plan["results"], plan["thunks"]]
+    pending = [(plan[key], 1) for key in ("parameters", "results", "thunks")]
     while pending:
-        item = pending.pop()
+        item, trips = pending.pop()
         if isinstance(item, list):
-            pending += item
+            pending += [(each, trips) for each in item]
         elif isinstance(item, dict):
-            pending += item.values()
+            pending += [(each, item.get("trip_count", trips)) for each in item.values()]
             if "buffer" in item:
-                end = item["offset"] + item["bytes"]
-                assert item["buffer"] >= 0 and end <= plan["buffers"][item["buffer"]]["bytes"], item
+                room = plan["buffers"][item["buffer"]]["bytes"] - item["bytes"]
+                last = item["offset"] + item.get("step", 0) * (trips - 1)
+                assert item["buffer"] >= 0 and 0 <= item["offset"] <= room, item
+                assert 0 <= last <= room, item
             if item.get("kind") == "kernel":
                 assert len(item["arguments"]) == kernels[item["kernel"]]["parameters"], item
                 unused.discard(item["kernel"])

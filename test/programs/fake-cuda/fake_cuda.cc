@@ -12,6 +12,7 @@
 #include <cstring>
 #include <deque>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -193,10 +194,30 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned
   if (const CUresult outcome = Outcome("cuLaunchKernel")) return outcome;
   if (blocks == 0 || threads == 0 || threads > 1024) return CUDA_ERROR_INVALID_VALUE;
   if (function->name != "hlo_steer") return Enqueue("kernel " + function->name);
-  constexpr const char* kSources[] = {"predicate", "index", "first trip", "next trip"};
+  constexpr const char* kSources[] = {"predicate", "index", "first round", "next round"};
   const auto argument = [&](int i) { return *static_cast<const uint64_t*>(arguments[i]); };
   return Enqueue(std::string("steer by ") + kSources[argument(1)] + " " +
                  std::to_string(argument(3)));
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
+                          void** extra) {
+  bool is_early = false;
+  for (const CUlaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
+    is_early |= attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  }
+  if (is_early) {
+    if (const CUresult outcome = Outcome("early launch")) return outcome;
+    // Such a dependency may only join two kernels.
+    if (!capturing || !capturing->last || !capturing->last->text.starts_with("kernel ")) {
+      return CUDA_ERROR_INVALID_VALUE;
+    }
+  }
+  const CUresult outcome =
+      cuLaunchKernel(function, config->gridDimX, 1, 1, config->blockDimX, 1, 1,
+                     config->sharedMemBytes, config->hStream, arguments, extra);
+  if (is_early && outcome == CUDA_SUCCESS) capturing->last->text += ", early";
+  return outcome;
 }
 
 CUresult cuGraphCreate(CUgraph* graph, unsigned) {
