@@ -283,7 +283,8 @@ class KernelModel::Estimator {
       access.index = kOnlyElement;
     } else {
       access.index = absl::HashOf(access.index, HashOfIndexMap(op, index));
-      if (op.role == FusionRole::kLoop) access.count *= static_cast<double>(TermsPerElement(user));
+      if (op.role == FusionRole::kLoop || user.Is(Opcode::kDot))
+        access.count *= static_cast<double>(TermsPerElement(user));
       if (skips_absent) {
         access.count *= std::min(1.0, size / SizeOf(user));
       }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "hlo/analysis/kernel_cost.h"
+#include "hlo/analysis/thin_dot.h"
 #include "hlo/support/saturating.h"
 
 namespace hlo {
@@ -122,7 +123,7 @@ FusionRole RoleOf(const Instruction& instruction) {
     case Opcode::kReduceWindow:
       return if_long(FusionRole::kRoot);
     case Opcode::kDot:
-      return if_long(FusionRole::kNone);
+      return if_long(IsLimitedByMemory(instruction) ? FusionRole::kRoot : FusionRole::kNone);
     case Opcode::kSort:
     case Opcode::kScatter:
       return FusionRole::kRoot;

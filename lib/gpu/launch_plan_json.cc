@@ -104,15 +104,18 @@ std::string MatrixJson(const Matrix& matrix) {
 }
 
 std::string DescriptorFields(const MatmulCall& call) {
-  constexpr std::string_view kEpilogues[2][2] = {{"none", "bias"}, {"relu", "relu_bias"}};
+  constexpr std::string_view kEpilogues[4][2] = {{"none", "bias"},
+                                                 {"relu", "relu_bias"},
+                                                 {"gelu", "gelu_bias"},
+                                                 {"gelu_aux", "gelu_aux_bias"}};
   return Format(
       R"("library": "cublaslt", "op": "matmul", "a": {}, "b": {}, "d": {}, "batch_count": {}, )"
       R"("transpose_a": {}, "transpose_b": {}, "alpha": {}, "beta": {}, "epilogue": "{}", )"
       R"("compute_type": "{}", "allow_tf32": {})",
       MatrixJson(call.a), MatrixJson(call.b), MatrixJson(call.d), call.batch_count,
       call.transpose_a, call.transpose_b, call.alpha, call.has_c ? 1 : 0,
-      kEpilogues[std::to_underlying(call.activation)][call.has_bias], AccumulatorOf(call.a.type),
-      call.allow_tf32);
+      kEpilogues[std::to_underlying(call.activation) + int{call.has_aux}][call.has_bias],
+      AccumulatorOf(call.a.type), call.allow_tf32);
 }
 
 std::string TensorJson(const Tensor& tensor) {

@@ -158,8 +158,10 @@ int PlanVersionOf(const LibraryDescriptor& descriptor);
 // Whether the instruction says that it is a library call, which needs row-major operands.
 bool IsMarkedAsLibraryCall(const Instruction& instruction);
 
-// Whether the call destroys its first operand. The plan then gives it a copy.
+// Whether the call destroys its first operand.
 bool OverwritesOperand(const LibraryDescriptor& descriptor);
+// Whether it does so while something else needs the value. The plan then gives it a copy.
+bool NeedsCopyOfOperand(const Instruction& instruction, const LibraryCall& call);
 
 // Nothing if the instruction is not a library call in the form that gpu-libraries gives. TF32 needs
 // both `allow_tf32` and the op's own precision to allow it.

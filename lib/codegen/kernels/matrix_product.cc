@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "lib/codegen/elements/folds.h"
+#include "lib/codegen/kernels/product_roles.h"
 #include "lib/codegen/kernels/skeletons.h"
 #include "lib/codegen/ssa/arithmetic.h"
 #include "lib/codegen/ssa/machine.h"
@@ -22,39 +23,6 @@ constexpr int64_t kSlab = 16;
 constexpr int64_t kPitch = kTile + 2;
 constexpr int64_t kLeastSide = 32;
 constexpr int64_t kLeastProducts = int64_t{1} << 20;
-
-// The dimensions of the result that only the left factor depends on, only the right, and both.
-constexpr int kBatch = 2;
-using Roles = std::array<std::vector<int64_t>, 3>;
-
-std::optional<Roles> FindRoles(const Node& node) {
-  if (!IsContraction(node)) return std::nullopt;
-  Roles roles;
-  if (node.Is(Opcode::kConvolution)) {
-    const auto& attrs = node.attrs<ConvolutionAttrs>();
-    if (attrs.feature_group_count > 1 || attrs.batch_group_count > 1) return std::nullopt;
-    roles[1] = {attrs.dimensions.output.feature};
-    roles[0] = OtherDimensions(node.shape().rank(), roles[1]);
-    return roles;
-  }
-  const auto& attrs = node.attrs<DotAttrs>();
-  const int64_t left_end = node.operand_shape(0).rank() - attrs.lhs_contracting_dims.size();
-  for (int64_t i = 0; i < node.shape().rank(); ++i) {
-    roles[i < attrs.lhs_batch_dims.size() ? kBatch : i < left_end ? 0 : 1].push_back(i);
-  }
-  return roles;
-}
-
-// Whether neighbours in the operand's memory are terms of one element.
-bool RunsAlongTerms(const Node& node, int side) {
-  const int64_t minor = PhysicalSpace(node.operand_shape(side)).MinorDimension();
-  if (node.Is(Opcode::kConvolution)) {
-    const ConvolutionDimensions& labels = node.attrs<ConvolutionAttrs>().dimensions;
-    return side == 0 ? minor == labels.input.feature : minor != labels.kernel_output_feature();
-  }
-  const auto& attrs = node.attrs<DotAttrs>();
-  return (side == 0 ? attrs.lhs_contracting_dims : attrs.rhs_contracting_dims).contains(minor);
-}
 
 class ProductKernel {
  public:
@@ -109,14 +77,7 @@ class ProductKernel {
   }
 
   Coordinates Place(Index row, Index column) const {
-    Coordinates at(node_.shape().rank());
-    const Index positions[] = {row, column, origin_[kBatch]};
-    for (int role = 0; role <= kBatch; ++role) {
-      const Index position = Confine(positions[role], {0, spaces_[role].size() - 1});
-      for (size_t i = 0; Index index : spaces_[role].Delinearize(position))
-        at[roles_[role][i++]] = index;
-    }
-    return at;
+    return PlaceInProduct(result_.shape, roles_, {row, column, origin_[kBatch]});
   }
 
   void Stage(int side, Index first_term, const SharedScalars& slab) {

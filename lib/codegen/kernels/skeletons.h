@@ -43,6 +43,9 @@ void EmitScan(Sequence& sequence, const Node& node, Buffers results);
 bool IsMatrixProduct(const Node& node);
 void EmitMatrixProduct(Sequence& sequence, const Node& node, Buffers results);
 
+// Of a dot for which IsThinDot holds.
+void EmitThinProduct(Sequence& sequence, const Node& node, Buffers results);
+
 void EmitFft(Sequence& sequence, const Node& node, Buffers results);
 
 }  // namespace hlo::gpu::codegen

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "hlo/analysis/in_place.h"
+#include "hlo/analysis/thin_dot.h"
 #include "hlo/support/error.h"
 #include "lib/codegen/elements/folds.h"
 #include "lib/codegen/elements/windows.h"
@@ -25,6 +26,7 @@ Skeleton* OwnSkeleton(const Node& node) {
   if (node.Is(Opcode::kSort)) return EmitSort;
   if (node.Is(Opcode::kFft)) return EmitFft;
   if (IsScan(node)) return EmitScan;
+  if (node.Is(Opcode::kDot) && IsThinDot(*node.instruction)) return EmitThinProduct;
   return IsMatrixProduct(node) ? EmitMatrixProduct : nullptr;
 }
 

@@ -202,7 +202,7 @@ std::vector<int64_t> ScratchOffsets(const Instruction& instruction, const Loweri
       offsets.push_back(end / kAlignment * kAlignment);
     }
   } else if (const auto* call = std::get_if<LibraryCall>(&lowering);
-             call && OverwritesOperand(call->descriptor)) {
+             call && NeedsCopyOfOperand(instruction, *call)) {
     offsets.push_back(instruction.operand(call->operands[0])->shape().byte_size());
   }
   return offsets;

@@ -202,7 +202,7 @@ class ThunkBuilder {
     LibraryThunk thunk{.descriptor = call.descriptor};
     for (const int64_t leaf : call.results) thunk.results.push_back(ResultSlice(leaf));
     for (const int64_t operand : call.operands) thunk.operands.push_back(OperandSlice(operand));
-    if (OverwritesOperand(call.descriptor)) {
+    if (NeedsCopyOfOperand(*instruction_, call)) {
       const Slice copy = buffers_.ScratchOf(*instruction_);
       AddCopy(std::exchange(thunk.operands[0], copy), copy);
     }

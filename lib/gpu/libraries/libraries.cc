@@ -32,14 +32,14 @@ bool IsDenseArray(const Instruction* instruction) {
          !shape.layout().details;
 }
 
-Refusal Rewrite(Instruction* op, int64_t min_products, Rewriter& rewriter) {
+Refusal Rewrite(Instruction* op, const LibraryRules& rules, Rewriter& rewriter) {
   if (!IsDenseArray(op) || !std::ranges::all_of(op->operands(), IsDenseArray)) {
     return "an array is empty, dynamic, packed or in another memory space";
   }
   if (op->has_control_edges()) return "it has control edges";
-  if (op->Is(Opcode::kDot)) return RewriteDot(op, min_products, rewriter);
-  if (op->Is(Opcode::kFft)) return RewriteFft(op, min_products, rewriter);
-  return RewriteConvolution(op, min_products, rewriter);
+  if (op->Is(Opcode::kDot)) return RewriteDot(op, rules, rewriter);
+  if (op->Is(Opcode::kFft)) return RewriteFft(op, rules.min_products, rewriter);
+  return RewriteConvolution(op, rules.min_products, rewriter);
 }
 
 }  // namespace
@@ -88,6 +88,12 @@ bool MayUseTf32(ElementType type, List<Precision> precisions, DotAlgorithm algor
   return !precisions.contains(Precision::kHighest);
 }
 
+bool AreF8Operands(ElementType a, ElementType b) {
+  constexpr ElementType kE4M3 = ElementType::kF8E4M3FN;
+  constexpr ElementType kE5M2 = ElementType::kF8E5M2;
+  return (a == kE4M3 && (b == kE4M3 || b == kE5M2)) || (a == kE5M2 && b == kE4M3);
+}
+
 ElementType AccumulatorOf(ElementType type) {
   if (IsInteger(type)) return ElementType::kS32;
   return BitWidth(type) < 32 ? ElementType::kF32 : type;
@@ -116,6 +122,27 @@ bool IsMarkedAsLibraryCall(const Instruction& instruction) {
 bool OverwritesOperand(const LibraryDescriptor& descriptor) {
   const auto* fft = std::get_if<FftCall>(&descriptor);
   return fft && fft->type == FftType::kIrfft;
+}
+
+bool NeedsCopyOfOperand(const Instruction& instruction, const LibraryCall& call) {
+  if (!OverwritesOperand(call.descriptor)) return false;
+  const Instruction* value = instruction.operand(call.operands[0]);
+  const auto is_private = [](const Instruction* each) {
+    return each->has_one_use() && !each->is_root();
+  };
+  while (value->Is(Opcode::kBitcast) && is_private(value)) value = value->operand(0);
+  if (!is_private(value)) return true;
+  if (value->Is(Opcode::kGetTupleElement)) {
+    const Instruction& tuple = *value->operand(0);
+    const auto reads_another = [&](const Use* use) {
+      const Instruction* user = use->user();
+      return user == value ||
+             (user->Is(Opcode::kGetTupleElement) && user->tuple_index() != value->tuple_index());
+    };
+    return !tuple.Is(Opcode::kFusion) || tuple.is_root() ||
+           !std::ranges::all_of(tuple.uses(), reads_another);
+  }
+  return !value->Is(Opcode::kFusion, Opcode::kCopy) && !value->HasTrait(kElementwise);
 }
 
 std::optional<LibraryCall> DescribeLibraryCall(const Instruction& instruction, bool allow_tf32) {
@@ -147,13 +174,15 @@ std::optional<LibraryCall> DescribeLibraryCall(const Instruction& instruction, b
 }
 
 absl::Status UseLibraries(Module& module, Rewriter& rewriter) {
-  const int64_t min_products = rewriter.IntOption("min-products");
+  const LibraryRules rules{.min_products = rewriter.IntOption("min-products"),
+                           .plan_version = rewriter.IntOption("plan-version"),
+                           .has_f8 = rewriter.IntOption("sm") >= 89};
   const CallGraph graph(module);
   for (Computation* computation : graph.buffer_computations()) {
     if (!MayHoldCalls(*computation, graph)) continue;
     for (Instruction* op : computation->Snapshot()) {
       if (op->is_erased() || !op->Is(Opcode::kDot, Opcode::kConvolution, Opcode::kFft)) continue;
-      if (const Refusal refusal = Rewrite(op, min_products, rewriter)) {
+      if (const Refusal refusal = Rewrite(op, rules, rewriter)) {
         rewriter.Remark(*op, "'{}' gets a generated kernel: {}", op->name(), *refusal);
       }
     }

@@ -42,9 +42,19 @@ std::optional<Opcode> CombinerOf(const Instruction& reduce);
 // Whether the op's precision lets products of `type` be rounded to TF32.
 bool MayUseTf32(ElementType type, List<Precision> precisions, DotAlgorithm algorithm);
 
+// Whether cuBLASLt multiplies these two types of f8.
+bool AreF8Operands(ElementType a, ElementType b);
+
+// The options of gpu-libraries.
+struct LibraryRules {
+  int64_t min_products = 0;
+  int64_t plan_version = 0;
+  bool has_f8 = false;  // Tensor cores for it.
+};
+
 // Each replaces the op with a call, or else returns why it is better left to a generated kernel.
 using Refusal = std::optional<std::string_view>;
-Refusal RewriteDot(Instruction* dot, int64_t min_products, Rewriter& rewriter);
+Refusal RewriteDot(Instruction* dot, const LibraryRules& rules, Rewriter& rewriter);
 Refusal RewriteConvolution(Instruction* convolution, int64_t min_products, Rewriter& rewriter);
 Refusal RewriteFft(Instruction* fft, int64_t min_products, Rewriter& rewriter);
 

@@ -1,7 +1,9 @@
 // Reads the arguments of cublasLtMatmul off a fusion of this form, in which all but the dot is
 // optional and every array has three dimensions:
 //
-//   maximum(transpose(dot(lhs, rhs)) * alpha + c + broadcast(bias), 0)
+//   activation(transpose(dot(lhs, rhs)) * constants + c + broadcast(bias))
+//
+// The root may also be a tuple of a GELU and its argument.
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -11,7 +13,9 @@
 #include <vector>
 
 #include "hlo/ir/matcher.h"
+#include "lib/gpu/libraries/gelu.h"
 #include "lib/gpu/libraries/libraries.h"
+#include "lib/gpu/libraries/matmul_epilogue.h"
 #include "lib/gpu/libraries/memory_order.h"
 
 namespace hlo::gpu {
@@ -35,6 +39,15 @@ std::optional<Matrix> MatrixOf(Shape shape, int64_t batch) {
 
 bool HasSupportedTypes(const MatmulCall& call) {
   const ElementType type = call.a.type;
+  const bool has_contracted_minor = call.transpose_a && !call.transpose_b;
+  if (call.activation == MatmulCall::Activation::kGelu &&
+      !SuitsGelu(type, call.d.type, call.d.rows)) {
+    return false;
+  }
+  if (AreF8Operands(type, call.b.type)) {
+    const int bits = IsFloat(call.d.type) ? BitWidth(call.d.type) : 0;
+    return has_contracted_minor && (bits == 16 || (bits == 32 && !call.has_bias));
+  }
   if (call.b.type != type) return false;
   if (IsFloat(type)) {
     return BitWidth(type) >= 16 && (call.d.type == type || call.d.type == AccumulatorOf(type));
@@ -43,21 +56,25 @@ bool HasSupportedTypes(const MatmulCall& call) {
       call.activation != MatmulCall::Activation::kNone)
     return false;
   if (IsComplex(type)) return call.d.type == type;
-  return type == ElementType::kS8 && call.d.type == ElementType::kS32 && call.transpose_a &&
-         !call.transpose_b;
+  return type == ElementType::kS8 && call.d.type == ElementType::kS32 && has_contracted_minor;
 }
 
 // Fills in the epilogue and the operands that it reads, and returns the value that it applies to.
 Instruction* ReadEpilogue(Instruction* value, MatmulCall& call, std::vector<int64_t>& operands) {
   const Shape shape = value->shape();
   if (!IsFloat(shape.element_type())) return value;
+  if (const std::optional<Gelu> gelu = GeluThatGives(value)) {
+    call.activation = MatmulCall::Activation::kGelu;
+    value = gelu->argument;
+  }
   const auto second_operand = [&](Opcode opcode) {
     const bool matches = value->Is(opcode) && value->operand(0)->shape() == shape &&
                          value->operand(1)->shape() == shape;
     return matches ? value->operand(1) : nullptr;
   };
   Instruction* input = nullptr;
-  if (Instruction* zero = second_operand(Opcode::kMaximum); zero && Match(zero, m::Splat(0))) {
+  if (Instruction* zero = second_operand(Opcode::kMaximum);
+      zero && Match(zero, m::Splat(0)) && call.activation == MatmulCall::Activation::kNone) {
     call.activation = MatmulCall::Activation::kRelu;
     value = value->operand(0);
   }
@@ -74,12 +91,14 @@ Instruction* ReadEpilogue(Instruction* value, MatmulCall& call, std::vector<int6
     operands.insert(operands.begin(), c->parameter_number());
     value = value->operand(0);
   }
-  const Literal* alpha = nullptr;
-  if (Instruction* scale = second_operand(Opcode::kMultiply);
-      scale && Match(scale, m::AnySplat(&alpha)) && std::isnormal(alpha->GetDouble())) {
-    call.alpha = alpha->GetDouble();
-    value = value->operand(0);
+  std::vector<Scaling> scalings;
+  for (const Literal* constant = nullptr;
+       value->Is(Opcode::kMultiply, Opcode::kDivide) && second_operand(value->opcode()) &&
+       Match(value->operand(1), m::AnySplat(&constant));
+       value = value->operand(0)) {
+    scalings.push_back({value->opcode(), constant->GetDouble()});
   }
+  call.alpha = AlphaOf(scalings);
   return value;
 }
 
@@ -88,6 +107,13 @@ Instruction* ReadEpilogue(Instruction* value, MatmulCall& call, std::vector<int6
 std::optional<LibraryCall> DescribeMatmul(Instruction* root, bool allow_tf32) {
   MatmulCall call;
   std::vector<int64_t> operands;
+  if (root->Is(Opcode::kTuple)) {
+    const std::optional<Gelu> gelu =
+        root->operand_count() == 2 ? GeluThatGives(root->operand(0)) : std::nullopt;
+    if (!gelu || gelu->argument != root->operand(1)) return std::nullopt;
+    call.has_aux = true;
+    root = gelu->result;
+  }
   Instruction* dot = ReadEpilogue(root, call, operands);
   IntList permutation = Iota(3);
   if (dot->Is(Opcode::kTranspose)) {
@@ -118,10 +144,11 @@ std::optional<LibraryCall> DescribeMatmul(Instruction* root, bool allow_tf32) {
   call.transpose_a = contracted[a] == kMinor;
   call.transpose_b = contracted[b] != kMinor;
   call.allow_tf32 = allow_tf32 && MayUseTf32(call.a.type, attrs.operand_precision, attrs.algorithm);
-  if (!HasSupportedTypes(call)) return std::nullopt;
+  if (!HasSupportedTypes(call) || !std::isnormal(static_cast<float>(call.alpha)))
+    return std::nullopt;
   operands.insert(operands.begin(),
                   {dot->operand(a)->parameter_number(), dot->operand(b)->parameter_number()});
-  return LibraryCall{call, std::move(operands)};
+  return LibraryCall{call, std::move(operands), Iota(call.has_aux ? 2 : 1).ToVector()};
 }
 
 }  // namespace hlo::gpu

@@ -6,15 +6,15 @@
 // orders that leave the fewest bytes to transpose.
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "hlo/ir/matcher.h"
+#include "hlo/analysis/thin_dot.h"
 #include "lib/gpu/libraries/libraries.h"
+#include "lib/gpu/libraries/matmul_epilogue.h"
 #include "lib/gpu/libraries/memory_order.h"
 
 namespace hlo::gpu {
@@ -164,127 +164,95 @@ std::optional<ElementType> OperandType(ElementType lhs, ElementType rhs, Element
   return lhs == rhs ? lhs : kF32;
 }
 
-// What the call does after the product, and the last instruction that this stands for.
-struct Epilogue {
-  Instruction* last = nullptr;
-  ElementType type = ElementType::kF32;
-  std::optional<double> alpha;
-  Instruction* addend = nullptr;
-  Instruction* bias = nullptr;
-  bool relu = false;
-};
-
-Instruction* SkipBitcasts(Instruction* value) {
-  while (value->Is(Opcode::kBitcast) &&
-         value->operand(0)->element_type() == value->element_type()) {
-    value = value->operand(0);
-  }
-  return value;
+// Whether f8 tensor cores can multiply them. They sum with fewer bits than f32 has.
+bool SuitsF8(const Instruction& dot, ElementType lhs, ElementType rhs) {
+  const DotAttrs& attrs = dot.attrs<DotAttrs>();
+  return AreF8Operands(lhs, rhs) && BitWidth(dot.element_type()) <= 32 &&
+         IsFloat(dot.element_type()) && !attrs.operand_precision.contains(Precision::kHighest) &&
+         (attrs.algorithm == DotAlgorithm::kUnset ||
+          attrs.algorithm == DotAlgorithm::kAnyF8AnyF8F32 ||
+          attrs.algorithm == DotAlgorithm::kAnyF8AnyF8F32FastAccum);
 }
 
-// The vector that `value` repeats every `period` elements of memory, or null.
-Instruction* RepeatedVector(const Instruction& value, int64_t period) {
-  if (!value.Is(Opcode::kBroadcast) || m::SplatLiteral(&value)) return nullptr;
-  Instruction* vector = value.operand(0);
-  const Shape shape = vector->shape();
-  const IntList dimensions = value.attrs<DimensionsAttrs>().dimensions;
-  if (shape.element_count() != period || !shape.has_default_layout() ||
-      !value.shape().has_default_layout() || shape.element_type() != value.element_type()) {
-    return nullptr;
-  }
-  const std::vector<int64_t> from = StridesOf(shape);
-  const std::vector<int64_t> to = StridesOf(value.shape());
-  for (int64_t i = 0; i < shape.rank(); ++i) {
-    if (shape.dimension(i) != 1 && from[i] != to[dimensions[i]]) return nullptr;
-  }
-  return vector;
-}
-
-// Whether the value will be in memory anyway. Otherwise a kernel computes it, and adds for free.
-bool IsStored(const Instruction& value) {
-  return value.Is(Opcode::kParameter, Opcode::kGetTupleElement, Opcode::kDot, Opcode::kConvolution,
-                  Opcode::kFusion, Opcode::kCustomCall);
-}
-
-// Adds `user`, which reads `value`, to the epilogue if the library can do its work.
-bool Absorb(Epilogue& epilogue, Instruction* value, Instruction* user, ElementType operand_type,
-            int64_t minor_size) {
-  if (epilogue.relu || user->shape().layout() != value->shape().layout()) return false;
-  const bool is_bare = !epilogue.alpha && !epilogue.addend && !epilogue.bias;
-  if (user->Is(Opcode::kConvert)) {
-    if (!is_bare || user->element_type() != operand_type) return false;
-    epilogue.type = operand_type;
-    return true;
-  }
-  if (!user->Is(Opcode::kAdd, Opcode::kMultiply, Opcode::kMaximum)) return false;
-  Instruction* other = user->operand(user->operand(0) == value ? 1 : 0);
-  if (other->shape() != value->shape() || user->shape() != value->shape()) return false;
-  other = SkipBitcasts(other);
-  const Literal* splat = m::SplatLiteral(other);
-  if (user->Is(Opcode::kMaximum)) return epilogue.relu = splat && splat->IsSplatOf(0);
-  if (user->Is(Opcode::kMultiply)) {
-    // With an alpha of zero the library skips the product, and would lose a NaN in it.
-    if (!is_bare || !splat || !std::isnormal(splat->GetDouble())) return false;
-    epilogue.alpha = splat->GetDouble();
-    return true;
-  }
-  if (Instruction* bias = RepeatedVector(*other, minor_size); bias && !epilogue.bias) {
-    epilogue.bias = bias;
-    return true;
-  }
-  if (epilogue.addend || !IsStored(*other)) return false;
-  epilogue.addend = other;
-  return true;
-}
-
-void Extend(Epilogue& epilogue, ElementType operand_type, int64_t minor_size) {
-  Instruction* value = epilogue.last;
-  for (Instruction* user; (user = MergeableUser(*value)); value = user) {
-    if (user->Is(Opcode::kBitcast) && user->element_type() == value->element_type()) continue;
-    if (!Absorb(epilogue, value, user, operand_type, minor_size)) return;
-    epilogue.last = user;
-  }
+// Skips a convert that makes a wider float of an f8.
+Instruction* F8Source(Instruction* operand) {
+  const bool widens = operand->Is(Opcode::kConvert) && !operand->has_control_edges() &&
+                      IsFloat(operand->element_type()) && BitWidth(operand->element_type()) >= 16 &&
+                      !operand->operand(0)->shape().layout().details;
+  return widens ? operand->operand(0) : operand;
 }
 
 class DotRewrite {
  public:
-  DotRewrite(Instruction* dot, Rewriter& rewriter)
-      : dot_(dot), rewriter_(rewriter), axes_(AxesOf(*dot)) {}
+  DotRewrite(Instruction* dot, const LibraryRules& rules, Rewriter& rewriter)
+      : dot_(dot), rules_(rules), rewriter_(rewriter), axes_(AxesOf(*dot)) {}
 
-  Refusal Run(int64_t min_products) {
-    if (const Refusal refusal = CheckSizes(min_products)) return refusal;
+  Refusal Run() {
+    if (const Refusal refusal = CheckSizes()) return refusal;
     if (const Refusal refusal = ChooseOperands()) return refusal;
     arrays_[kResult] = DestinationOf(dot_, axes_.of[kResult]);
-    arrangement_ = CheapestArrangement(axes_, arrays_, type_ == ElementType::kS8);
+    arrangement_ = CheapestArrangement(axes_, arrays_, BitWidth(type_) == 8);
+    if (rules_.min_products > 0 && IsBetterGenerated()) return "it is thin, so memory limits it";
 
     const ElementType written = dot_->element_type();
+    const bool is_written_directly = is_f8() ? BitWidth(written) == 16 : written == type_;
     Epilogue epilogue{.last = arrays_[kResult].array,
-                      .type = written == type_ ? type_ : AccumulatorOf(type_)};
+                      .type = is_written_directly ? written : AccumulatorOf(type_),
+                      .scalings = scalings_};
     if (!arrangement_.transposed[kResult] && IsFloat(type_) && epilogue.type == written) {
-      Extend(epilogue, type_, axes_.group_sizes[arrangement_.groupings[kResult][2]]);
+      Extend(epilogue, {.operand_type = type_,
+                        .minor_size = axes_.group_sizes[arrangement_.groupings[kResult][2]],
+                        .allow_relu = true,
+                        .allow_gelu = rules_.plan_version >= 2});
     }
     Replace(epilogue);
     return std::nullopt;
   }
 
  private:
-  Refusal CheckSizes(int64_t min_products) const {
+  Refusal CheckSizes() const {
     const auto [batch, m, n, k] = axes_.group_sizes;
     if (std::ranges::max(axes_.group_sizes) > std::numeric_limits<int32_t>::max()) {
       return "a dimension is past the library's limit";
     }
-    if (min_products == 0) return std::nullopt;
+    if (rules_.min_products == 0) return std::nullopt;
     // A generated kernel gives each sum to one thread, so long sums are slow however few they are.
     if (k >= 1024) return std::nullopt;
     const double products = static_cast<double>(m) * n * k;
     if (products <= 4096 && k <= 32) return "its matrices are tiny";
     // Memory limits these, and a generated kernel can share its pass over memory with other ops.
     if (k <= 4 || (k <= 16 && std::min(m, n) <= 16)) return "each sum has few terms";
-    if (products * batch < min_products) return "it is small";
+    if (products * batch < rules_.min_products) return "it is small";
     return std::nullopt;
   }
 
+  // The library has no quick kernels for a few rows of f32, and would need the wide operand moved.
+  bool IsBetterGenerated() const {
+    if (!IsLimitedByMemory(*dot_)) return false;
+    const DotSizes sizes = SizesOfDot(*dot_);
+    if (arrangement_.transposed[sizes.wide_operand]) return true;
+    const DotAttrs& attrs = dot_->attrs<DotAttrs>();
+    const bool needs_tensor_cores =
+        sizes.rows > 8 && MayUseTf32(type_, attrs.operand_precision, attrs.algorithm);
+    return type_ == ElementType::kF32 && IsThinDot(*dot_) && !needs_tensor_cores;
+  }
+
+  bool is_f8() const { return IsFloat(type_) && BitWidth(type_) == 8; }
+
+  bool ChooseF8Operands() {
+    const std::array operands = {F8Source(dot_->operand(kLhs)), F8Source(dot_->operand(kRhs))};
+    const auto [batch, m, n, k] = axes_.group_sizes;
+    if (!rules_.has_f8 || rules_.plan_version < 2 || m % 16 != 0 || n % 16 != 0 || k % 16 != 0 ||
+        !SuitsF8(*dot_, operands[kLhs]->element_type(), operands[kRhs]->element_type())) {
+      return false;
+    }
+    type_ = operands[kLhs]->element_type();
+    for (const Role role : {kLhs, kRhs}) arrays_[role] = SourceOf(operands[role], axes_.of[role]);
+    return true;
+  }
+
   Refusal ChooseOperands() {
+    if (ChooseF8Operands()) return std::nullopt;
     std::array<Instruction*, 2> operands = {Narrowest(dot_->operand(kLhs)),
                                             Narrowest(dot_->operand(kRhs))};
     if (operands[kLhs]->element_type() != operands[kRhs]->element_type()) {
@@ -298,7 +266,12 @@ class DotRewrite {
     if (type_ == ElementType::kS8 && (m % 4 != 0 || n % 4 != 0 || k % 4 != 0)) {
       return "cuBLASLt needs the sizes of s8 matrices to be multiples of 4";
     }
-    for (const Role role : {kLhs, kRhs}) arrays_[role] = SourceOf(operands[role], axes_.of[role]);
+    for (const Role role : {kLhs, kRhs}) {
+      if (IsFloat(type_) && operands[role]->element_type() == type_) {
+        operands[role] = SkipScalings(operands[role], scalings_);
+      }
+      arrays_[role] = SourceOf(operands[role], axes_.of[role]);
+    }
     return std::nullopt;
   }
 
@@ -317,7 +290,7 @@ class DotRewrite {
     const Shape shape = ShapeOf(arrays_[role].array->element_type(), grouping);
     return builder.Convert(Rearrange(builder, arrays_[role], OrderOf(grouping, arrangement_.orders),
                                      axes_.sizes, shape),
-                           type_);
+                           is_f8() ? shape.element_type() : type_);
   }
 
   Instruction* Product(Builder& outside, LibraryFusion& fusion, ElementType type) const {
@@ -337,55 +310,45 @@ class DotRewrite {
                                DimensionsAttrs{{wanted[0], wanted[1], wanted[2]}});
   }
 
-  Instruction* Call(Builder& outside, const Epilogue& epilogue) const {
-    LibraryFusion fusion(dot_);
-    Builder& inside = fusion.inside();
-    Instruction* value = Product(outside, fusion, epilogue.type);
-    const Shape shape = value->shape();
-    const auto apply = [&](Opcode opcode, Instruction* other) {
-      value = inside.Add(opcode, shape, {value, other});
-    };
-    if (epilogue.alpha) apply(Opcode::kMultiply, inside.Splat(shape, *epilogue.alpha));
-    if (epilogue.addend) {
-      apply(Opcode::kAdd, fusion.Take(Reinterpret(outside, epilogue.addend, shape)));
-    }
-    if (epilogue.bias) {
-      const Shape vector = Shape::Array(epilogue.type, {shape.dimension(2)});
-      Instruction* bias = fusion.Take(Reinterpret(outside, epilogue.bias, vector));
-      apply(Opcode::kAdd, inside.Broadcast(bias, shape, {2}));
-    }
-    if (epilogue.relu) apply(Opcode::kMaximum, inside.Splat(shape, 0));
-    return fusion.Finish(outside, Library::kCublasLt, value);
-  }
-
   void Replace(const Epilogue& epilogue) {
     Instruction* last = epilogue.last;
     Builder outside(last);
-    const OrderedArray result{outside.Convert(Call(outside, epilogue), last->element_type()),
-                              OrderOf(arrangement_.groupings[kResult], arrangement_.orders)};
+    LibraryFusion fusion(dot_);
+    Instruction* root =
+        BuildEpilogue(epilogue, Product(outside, fusion, epilogue.type), fusion, outside);
+    Instruction* call = fusion.Finish(outside, Library::kCublasLt, root);
+    const auto delivered = [&](Instruction* value, const Instruction* old) {
+      const OrderedArray result{outside.Convert(value, old->element_type()),
+                                OrderOf(arrangement_.groupings[kResult], arrangement_.orders)};
+      return Rearrange(outside, result, arrays_[kResult].order, axes_.sizes, old->shape());
+    };
     const int64_t transposes = std::ranges::count(arrangement_.transposed, true);
-    const int64_t absorbed = int{epilogue.alpha.has_value()} + int{epilogue.addend != nullptr} +
-                             int{epilogue.bias != nullptr} + int{epilogue.relu};
     rewriter_.Remark(*dot_, "'{}' goes to cuBLASLt, with {} around it and {} in its epilogue",
-                     dot_->name(), Count(transposes, "transpose"), Count(absorbed, "op"));
+                     dot_->name(), Count(transposes, "transpose"),
+                     Count(epilogue.op_count(), "op"));
     rewriter_.Count("cuBLASLt calls");
-    if (absorbed > 0) rewriter_.Count("ops in epilogues", absorbed);
-    rewriter_.TryReplace(
-        last, Rearrange(outside, result, arrays_[kResult].order, axes_.sizes, last->shape()));
+    if (epilogue.op_count() > 0) rewriter_.Count("ops in epilogues", epilogue.op_count());
+    rewriter_.TryReplace(last,
+                         delivered(epilogue.aux ? outside.GetTupleElement(call, 0) : call, last));
+    if (epilogue.aux) {
+      rewriter_.TryReplace(epilogue.aux, delivered(outside.GetTupleElement(call, 1), epilogue.aux));
+    }
   }
 
   Instruction* dot_;
+  const LibraryRules& rules_;
   Rewriter& rewriter_;
   DotAxes axes_;
   ElementType type_ = ElementType::kF32;
   std::array<OrderedArray, 3> arrays_;
   Arrangement arrangement_;
+  std::vector<Scaling> scalings_;  // Of the operands.
 };
 
 }  // namespace
 
-Refusal RewriteDot(Instruction* dot, int64_t min_products, Rewriter& rewriter) {
-  return DotRewrite(dot, rewriter).Run(min_products);
+Refusal RewriteDot(Instruction* dot, const LibraryRules& rules, Rewriter& rewriter) {
+  return DotRewrite(dot, rules, rewriter).Run();
 }
 
 }  // namespace hlo::gpu

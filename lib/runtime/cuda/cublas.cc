@@ -47,6 +47,10 @@ cudaDataType DataTypeOf(ElementType type) {
       return CUDA_R_8I;
     case ElementType::kS32:
       return CUDA_R_32I;
+    case ElementType::kF8E4M3FN:
+      return CUDA_R_8F_E4M3;
+    case ElementType::kF8E5M2:
+      return CUDA_R_8F_E5M2;
     case ElementType::kF16:
       return CUDA_R_16F;
     case ElementType::kBF16:
@@ -86,23 +90,30 @@ class Matmul final : public PreparedCall {
   explicit Matmul(const MatmulCall& call)
       : has_c_(call.has_c),
         has_bias_(call.has_bias),
+        has_aux_(call.has_aux),
         alpha_(Literal::Float(AccumulatorOf(call.a.type), call.alpha)),
         beta_(Literal::Float(AccumulatorOf(call.a.type), call.has_c ? 1 : 0)) {}
 
   absl::Status DescribeOperation(const MatmulCall& call) {
     HLO_CALL_OR_RETURN(Cublas(), cublasLtMatmulDescCreate, operation_.out(), ComputeTypeOf(call),
                        DataTypeOf(AccumulatorOf(call.a.type)));
-    constexpr cublasLtEpilogue_t kEpilogues[2][2] = {
+    constexpr cublasLtEpilogue_t kEpilogues[4][2] = {
         {CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_EPILOGUE_BIAS},
-        {CUBLASLT_EPILOGUE_RELU, CUBLASLT_EPILOGUE_RELU_BIAS}};
+        {CUBLASLT_EPILOGUE_RELU, CUBLASLT_EPILOGUE_RELU_BIAS},
+        {CUBLASLT_EPILOGUE_GELU, CUBLASLT_EPILOGUE_GELU_BIAS},
+        {CUBLASLT_EPILOGUE_GELU_AUX, CUBLASLT_EPILOGUE_GELU_AUX_BIAS}};
     HLO_RETURN_IF_ERROR(
         Set<int32_t>(CUBLASLT_MATMUL_DESC_TRANSA, call.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N));
     HLO_RETURN_IF_ERROR(
         Set<int32_t>(CUBLASLT_MATMUL_DESC_TRANSB, call.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N));
-    HLO_RETURN_IF_ERROR(
-        Set<uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE,
-                      kEpilogues[std::to_underlying(call.activation)][call.has_bias]));
-    HLO_RETURN_IF_ERROR(PointAtBias(kAlignedAddress));
+    HLO_RETURN_IF_ERROR(Set<uint32_t>(
+        CUBLASLT_MATMUL_DESC_EPILOGUE,
+        kEpilogues[std::to_underlying(call.activation) + int{call.has_aux}][call.has_bias]));
+    if (call.has_aux) {
+      HLO_RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, call.d.leading_dimension));
+      HLO_RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, call.d.batch_stride));
+    }
+    HLO_RETURN_IF_ERROR(PointEpilogueAt(kAlignedAddress, kAlignedAddress));
     HLO_RETURN_IF_ERROR(Describe(call.a, call.batch_count, a_));
     HLO_RETURN_IF_ERROR(Describe(call.b, call.batch_count, b_));
     return Describe(call.d, call.batch_count, d_);
@@ -135,7 +146,7 @@ class Matmul final : public PreparedCall {
   absl::Status Launch(size_t algorithm, const CallArguments& arguments) override {
     const std::vector<void*>& operands = arguments.operands;
     void* d = arguments.results[0];
-    HLO_RETURN_IF_ERROR(PointAtBias(operands.back()));
+    HLO_RETURN_IF_ERROR(PointEpilogueAt(operands.back(), arguments.results.back()));
     return HLO_CALL(Cublas(), cublasLtMatmul, handle_, operation_.get(), alpha_.bytes().data(),
                     operands[0], a_.get(), operands[1], b_.get(), beta_.bytes().data(),
                     has_c_ ? operands[2] : d, d_.get(), d, d_.get(), &algorithms_[algorithm].algo,
@@ -143,7 +154,8 @@ class Matmul final : public PreparedCall {
   }
 
  private:
-  absl::Status PointAtBias(void* bias) {
+  absl::Status PointEpilogueAt(void* bias, void* aux) {
+    if (has_aux_) HLO_RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, aux));
     return has_bias_ ? Set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias) : absl::OkStatus();
   }
 
@@ -157,6 +169,7 @@ class Matmul final : public PreparedCall {
 
   bool has_c_;
   bool has_bias_;
+  bool has_aux_;
   Literal alpha_;
   Literal beta_;
   Owned<cublasLtMatmulDesc_t, DestroyOperation> operation_;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <numbers>
 #include <span>
 #include <utility>
 #include <variant>
@@ -63,6 +65,14 @@ Literal Scaled(const Literal& value, double factor) {
   return Apply(Opcode::kMultiply, value, Literal::Float(value.shape().element_type(), factor));
 }
 
+Literal Gelu(const Literal& argument) {
+  Literal result = eval::Convert(argument, ElementType::kF64);
+  for (double& x : result.mutable_data<double>()) {
+    x *= (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2;
+  }
+  return result;
+}
+
 absl::Status Model(const MatmulCall& call, Inputs operands, Outputs results) {
   for (const Matrix& matrix : {call.a, call.b, call.d}) {
     if (matrix.leading_dimension < matrix.rows) return Error("a matrix's columns overlap");
@@ -96,6 +106,8 @@ absl::Status Model(const MatmulCall& call, Inputs operands, Outputs results) {
   }
   if (call.activation == MatmulCall::Activation::kRelu)
     d = Apply(Opcode::kMaximum, d, Literal::Float(ElementType::kF32, 0));
+  if (call.has_aux) HLO_RETURN_IF_ERROR(Store(d, call.d.type, tensor_of(call.d), results[1]));
+  if (call.activation == MatmulCall::Activation::kGelu) d = Gelu(d);
   return Store(d, call.d.type, tensor_of(call.d), results[0]);
 }
 
