@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cctype>
+#include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -8,6 +9,7 @@
 #include "hlo/support/source.h"
 #include "lib/codegen/kernels/attention_repair.h"
 #include "lib/codegen/kernels/stages.h"
+#include "lib/codegen/loop_kernels/loop_kernel.h"
 
 namespace hlo::gpu {
 namespace {
@@ -32,6 +34,7 @@ struct KernelSet::State {
   std::vector<Kernel> kernels;
   absl::flat_hash_map<std::string, size_t> by_definition;
   absl::flat_hash_map<std::string, int64_t> name_uses;
+  std::optional<loops::Planner> planner;
 
   const Kernel& Keep(Kernel kernel, const Instruction& instruction) {
     const auto [slot, is_new] = by_definition.try_emplace(kernel.definition, kernels.size());
@@ -54,6 +57,21 @@ struct KernelSet::State {
       result.launches.push_back(std::move(launch));
     }
   }
+
+  absl::StatusOr<InstructionKernels> AddLoopKernel(const Instruction& fusion) {
+    if (!planner) planner.emplace(fusion.module());
+    const loops::OrReason<loops::Plan> plan = planner->PlanOf(fusion);
+    if (!plan) {
+      return Error(fusion.location(), "'{}' cannot be a loop kernel: {}", fusion.name(),
+                   plan.error());
+    }
+    codegen::Sequence sequence(fusion, options);
+    codegen::EmitLoopKernel(sequence, fusion, *plan);
+    HLO_RETURN_IF_ERROR(sequence.context().status());
+    InstructionKernels result;
+    Keep(sequence, fusion, result);
+    return result;
+  }
 };
 
 KernelSet::KernelSet(const KernelOptions& options) : state_(std::make_unique<State>(options)) {}
@@ -66,6 +84,7 @@ const KernelOptions& KernelSet::options() const { return state_->options; }
 
 absl::StatusOr<InstructionKernels> KernelSet::Add(const Instruction& instruction,
                                                   std::span<const int64_t> by_value) {
+  if (loops::IsLoopKernel(instruction)) return state_->AddLoopKernel(instruction);
   HLO_ASSIGN_OR_RETURN(const auto graph, codegen::Graph::Of(instruction));
   for (bool limits_growth = true;; limits_growth = false) {
     codegen::Sequence sequence(instruction, state_->options);

@@ -63,6 +63,7 @@ gpu::CompileOptions OptionsFromFlags(const StageContext& context) {
   const StageFlags& flags = Flags();
   gpu::CompileOptions options{.fast_math = context.pass_options.fast_math,
                               .libraries = LibraryOptionsFromFlags(),
+                              .loop_kernels = LoopKernelsFromFlags(),
                               .line_info = flags.line_info ? &context.source : nullptr,
                               .threads = static_cast<int>(std::min<unsigned>(flags.threads, 1024)),
                               .plan_version = flags.plan_version};

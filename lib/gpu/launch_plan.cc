@@ -110,9 +110,14 @@ int VersionOf(const LaunchPlan& plan) {
     const auto* loop = std::get_if<ForThunk>(&thunk.action);
     const auto* call = std::get_if<LibraryThunk>(&thunk.action);
     return HasSteps(thunk) || (loop && !loop->swaps.empty()) ||
-           (call && std::holds_alternative<AttentionCall>(call->descriptor));
+           (call && PlanVersionOf(call->descriptor) > 1);
   };
-  return std::ranges::any_of(plan.sequences | std::views::join, is_newer) ? 2 : 1;
+  const auto has_newer_launch = [](const KernelInfo& kernel) {
+    return kernel.dynamic_shared_bytes > 0 || kernel.is_cooperative;
+  };
+  const bool needs_version_2 = std::ranges::any_of(plan.sequences | std::views::join, is_newer) ||
+                               std::ranges::any_of(plan.kernels, has_newer_launch);
+  return needs_version_2 ? 2 : 1;
 }
 
 }  // namespace hlo::gpu

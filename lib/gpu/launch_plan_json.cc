@@ -93,8 +93,13 @@ std::string BufferJson(const Allocation& allocation) {
 }
 
 std::string KernelJson(const KernelInfo& kernel) {
-  return Format(R"({{"name": {}, "threads": {}, "static_shared_bytes": {}, "parameters": {}}})",
-                Quote(kernel.name), kernel.threads, kernel.shared_bytes, kernel.parameter_count);
+  std::string text =
+      Format(R"({{"name": {}, "threads": {}, "static_shared_bytes": {}, "parameters": {})",
+             Quote(kernel.name), kernel.threads, kernel.shared_bytes, kernel.parameter_count);
+  if (kernel.dynamic_shared_bytes > 0) {
+    text += Format(R"(, "dynamic_shared_bytes": {})", kernel.dynamic_shared_bytes);
+  }
+  return text + (kernel.is_cooperative ? R"(, "cooperative": true})" : "}");
 }
 
 std::string MatrixJson(const Matrix& matrix) {

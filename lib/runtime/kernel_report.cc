@@ -119,8 +119,8 @@ class Reporter {
     report.name = kernel.name;
     report.blocks = launch.blocks;
     report.threads = kernel.threads;
-    const int64_t resident =
-        ResidentBlocks(kernel.threads, report.resources.registers, kernel.shared_bytes);
+    const int64_t resident = ResidentBlocks(kernel.threads, report.resources.registers,
+                                            kernel.shared_bytes + kernel.dynamic_shared_bytes);
     report.occupancy = static_cast<double>(resident * kernel.threads) / (kMaxWarps * kWarpSize);
     report.waves =
         static_cast<double>(launch.blocks) / static_cast<double>(resident * kMultiprocessors);

@@ -62,6 +62,7 @@ absl::Status CheckDevicesAreAlike(const Module& module, int64_t devices) {
 gpu::CompileOptions CompileOptionsFromFlags(ProgressLine& line) {
   return {.fast_math = fast_math,
           .libraries = LibraryOptionsFromFlags(),
+          .loop_kernels = LoopKernelsFromFlags(),
           .progress = [&line](std::string_view status) { line.Set(status); }};
 }
 

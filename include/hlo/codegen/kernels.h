@@ -72,6 +72,8 @@ struct Kernel {
   int64_t threads = 32;
   int64_t shared_bytes = 0;
   int64_t parameter_count = 0;
+  int64_t dynamic_shared_bytes = 0;  // See KernelInfo, as for the next.
+  bool is_cooperative = false;
   // Its LLVM IR, with '#' wherever the name goes, and the functions that it calls. See LlvmIr.
   std::string definition;
   std::vector<std::string> declarations;

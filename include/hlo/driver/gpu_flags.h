@@ -6,5 +6,6 @@
 namespace hlo {
 
 gpu::LibraryOptions LibraryOptionsFromFlags();
+bool LoopKernelsFromFlags();
 
 }  // namespace hlo

@@ -34,6 +34,10 @@ struct KernelInfo {
   int64_t threads = 0;
   int64_t shared_bytes = 0;
   int64_t parameter_count = 0;
+  int64_t dynamic_shared_bytes = 0;  // What each launch must ask for.
+  // Whether its blocks wait for each other, so that all must be resident. It works with any number
+  // of them, so a launch takes fewer than its thunk says if the device has no room for more.
+  bool is_cooperative = false;
 };
 
 struct KernelThunk {

@@ -34,6 +34,7 @@ struct CompileOptions {
   std::string architecture = "sm_90";
   bool fast_math = false;
   LibraryOptions libraries;
+  bool loop_kernels = true;  // Whether a loop may become one kernel.
   // If set, the PTX has .loc lines that point into this text, which the module was parsed from.
   const Source* line_info = nullptr;
   int threads = 0;  // 0 for all cores.

@@ -72,6 +72,9 @@ const Graph* Context::GraphOf(const Computation& computation) {
 Task<Scalar> Emitter::Read(Array array, const Coordinates& at) {
   const Node& node = *array.node;
   if (array.size() == 0) co_return Zero(builder_, array.type());
+  if (reader_ && frame_ == &kernel_frame_) {
+    if (const std::optional<Scalar> kept = reader_(array, at)) co_return *kept;
+  }
   if (const Buffer* buffer = context_.FindStored(array)) co_return ReadStored(array, *buffer, at);
   std::vector<int64_t> key = KeyOf(node, at);
   auto known = frame_->known.find(key);
@@ -241,23 +244,31 @@ Scalar Emitter::LoadFrom(Value base, Shape shape, Index offset) {
   return FromMemory(type, values);
 }
 
-void Emitter::Store(const Buffer& buffer, std::span<const Placed> elements) {
-  std::vector<Placed> sorted(std::from_range, elements);
-  std::ranges::stable_sort(sorted, {},
+void ForEachVector(std::vector<Placed> elements, absl::FunctionRef<int64_t(Index first)> lanes_at,
+                   absl::FunctionRef<void(Index first, Value vector)> visit) {
+  std::ranges::stable_sort(elements, {},
                            [](const Placed& placed) { return placed.offset->constant; });
-  for (std::span<const Placed> rest = sorted; !rest.empty();) {
+  for (std::span<const Placed> rest = elements; !rest.empty();) {
     const Index first = rest[0].offset;
     int64_t run = 1;
     while (run < std::ssize(rest) && rest[run].offset == first + run) ++run;
-    int64_t lanes = LanesFor(buffer.shape, first);
+    int64_t lanes = lanes_at(first);
     while (lanes > run || first->constant % lanes != 0) lanes /= 2;
     Values values;
-    for (const Placed& placed : rest.first(lanes)) {
-      values.append_range(ToMemory(Convert(placed.scalar, buffer.shape.element_type())));
-    }
-    codegen::Store(AddressOf(buffer, first), MakeVector(values));
+    for (const Placed& placed : rest.first(lanes)) values.append_range(ToMemory(placed.scalar));
+    visit(first, MakeVector(values));
     rest = rest.subspan(lanes);
   }
+}
+
+void Emitter::Store(const Buffer& buffer, std::span<const Placed> elements) {
+  std::vector<Placed> converted;
+  for (const auto& [offset, scalar] : elements) {
+    converted.push_back({offset, Convert(scalar, buffer.shape.element_type())});
+  }
+  ForEachVector(
+      std::move(converted), [&](Index first) { return LanesFor(buffer.shape, first); },
+      [&](Index first, Value vector) { codegen::Store(AddressOf(buffer, first), vector); });
 }
 
 void Emitter::Store(const Buffer& buffer, Index offset, const Scalar& scalar) {

@@ -2,13 +2,16 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "hlo/codegen/kernels.h"
 #include "lib/codegen/elements/graph.h"
@@ -63,6 +66,10 @@ struct Placed {
   Scalar scalar;
 };
 
+// Joins neighbours into vectors of at most the lanes that `lanes_at` allows at their first offset.
+void ForEachVector(std::vector<Placed> elements, absl::FunctionRef<int64_t(Index first)> lanes_at,
+                   absl::FunctionRef<void(Index first, Value vector)> visit);
+
 // A stored array was read at an offset.
 struct Access {
   Array array;
@@ -91,6 +98,9 @@ class Emitter {
   void Substitute(Array array, const Scalar& value) {
     substitutes_[{array.node, array.leaf}] = value;
   }
+  // It is asked first about each read of the kernel's graph, and gives the elements that it keeps.
+  using Reader = std::function<std::optional<Scalar>(Array array, const Coordinates& at)>;
+  void set_reader(Reader reader) { reader_ = std::move(reader); }
   const std::vector<Access>& accesses() const { return accesses_; }
 
   // Says that a thread works on this many neighbouring elements, so that loads and stores of them
@@ -131,6 +141,7 @@ class Emitter {
   absl::flat_hash_set<const Node*> computed_;
   absl::flat_hash_map<const Node*, Value> tables_;
   absl::flat_hash_map<std::pair<const Node*, int64_t>, Scalar> substitutes_;
+  Reader reader_;
   std::vector<Access> accesses_;
   int64_t vector_width_ = 1;
   int64_t kernel_steps_ = 0;

@@ -292,8 +292,9 @@ absl::StatusOr<Program> BuildProgram(const Module& module, const CompileOptions&
   LaunchPlan plan{.module = &module, .sm = sm};
   plan.allocations.assign_range(buffers.allocations());
   for (const Kernel& kernel : kernels.kernels()) {
-    plan.kernels.push_back(
-        {kernel.name, kernel.threads, kernel.shared_bytes, kernel.parameter_count});
+    plan.kernels.push_back({kernel.name, kernel.threads, kernel.shared_bytes,
+                            kernel.parameter_count, kernel.dynamic_shared_bytes,
+                            kernel.is_cooperative});
   }
   ThunkBuilder(lowerings, trip_values, closing_copies, buffers, plan).Run(*module.entry());
   return Program{std::move(kernels), std::move(buffers), std::move(plan)};

@@ -120,6 +120,16 @@ Value Builder::SharedArray(Type element, int64_t count) {
   return address;
 }
 
+// PTX keeps the name of an external, and allows no '.' in it. The comment tells kernels apart.
+Value Builder::DynamicSharedArray(int64_t bytes) {
+  const Value address = Named({Type::Kind::kShared, 64}, "@#$shared");
+  globals_.push_back(
+      {address,
+       Format("{} = external addrspace(3) global [0 x i8], align 16 ; {} bytes\n", address, bytes),
+       0, bytes});
+  return address;
+}
+
 Value Builder::ConstantArray(std::span<const std::byte> bytes) {
   constexpr std::string_view kDigits = "0123456789ABCDEF";
   std::string contents = Format("[{} x i8] c\"", bytes.size());
@@ -341,6 +351,7 @@ Kernel Builder::Finish(int64_t threads, std::vector<KernelArgument>& arguments) 
     if (!live[global.address.id()]) continue;
     text += global.definition;
     kernel.shared_bytes += global.shared_bytes;
+    kernel.dynamic_shared_bytes += global.dynamic_shared_bytes;
   }
   std::vector<std::string> signature;
   for (const auto& [argument, value] : parameters_) {

@@ -101,6 +101,8 @@ class Builder {
   // One that the kernel never uses is left out of its signature.
   Value Parameter(const KernelArgument& argument);
   Value SharedArray(Type element, int64_t count);
+  // One that the launch asks for, which may be larger than a kernel can declare. At most one.
+  Value DynamicSharedArray(int64_t bytes);
   Value ConstantArray(std::span<const std::byte> bytes);
 
   // An instruction that depends only on its operands, all of which must be listed.
@@ -164,6 +166,7 @@ class Builder {
     Value address;
     std::string definition;
     int64_t shared_bytes = 0;
+    int64_t dynamic_shared_bytes = 0;
   };
 
   Value Add(Entry entry);

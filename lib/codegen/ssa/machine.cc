@@ -41,14 +41,43 @@ std::string LoadText(Value address, Type type) {
   return Format("load {}, {}, align {}", type, Typed(address), type.bytes());
 }
 
+Value FetchAndUpdate(std::string_view operation, Value address, Value value) {
+  return address.builder().Effect(
+      value.type(),
+      Format("atomicrmw {} {}, {} {}, align {}", operation, Typed(address), Typed(value),
+             kAtomicOrder, value.type().bytes()),
+      {address, value});
+}
+
 }  // namespace
 
 Value ThreadId(Builder& builder) { return ReadRegister(builder, "tid"); }
 Value BlockId(Builder& builder) { return ReadRegister(builder, "ctaid"); }
+Value BlockCount(Builder& builder) { return ReadRegister(builder, "nctaid"); }
 
 void Barrier(Builder& builder) {
   const Value arguments[] = {builder.Integer(kI32, 0)};
   builder.Effect({}, builder.CallText({}, "llvm.nvvm.barrier.cta.sync.aligned.all", arguments), {});
+}
+
+// The arrivals of all blocks add up to 2^31, so the last one flips the top bit and leaves the
+// others as they were. The fences extend one thread's order to its block, which the barriers tie to
+// it.
+void GridBarrier(Value counter) {
+  constexpr int64_t kTopBit = int64_t{1} << 31;
+  constexpr std::string_view kFence = "fence syncscope(\"device\") acq_rel";
+  Builder& builder = counter.builder();
+  Barrier(builder);
+  builder.BeginIf(Equal(ThreadId(builder), 0));
+  builder.Effect({}, std::string(kFence), {});
+  const Value share = Select(Equal(BlockId(builder), 0), kTopBit + 1 - BlockCount(builder),
+                             builder.Integer(kI32, 1));
+  const Value before = FetchAndUpdate("add", counter, share);
+  builder.BeginLoop({});
+  builder.EndLoop({}, (AtomicLoad(counter, kI32) ^ before) >= 0);
+  builder.Effect({}, std::string(kFence), {});
+  builder.EndIf();
+  Barrier(builder);
 }
 
 Value ShuffleXor(Value value, int64_t mask) { return Shuffle("bfly", value, mask, kWarpSize - 1); }
@@ -95,10 +124,7 @@ Value ExtractLane(Value vector, int64_t lane) {
 }
 
 void AtomicUpdate(std::string_view operation, Value address, Value value) {
-  address.builder().Effect(value.type(),
-                           Format("atomicrmw {} {}, {} {}, align {}", operation, Typed(address),
-                                  Typed(value), kAtomicOrder, value.type().bytes()),
-                           {address, value});
+  FetchAndUpdate(operation, address, value);
 }
 
 Value AtomicLoad(Value address, Type type) {

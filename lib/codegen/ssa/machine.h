@@ -17,8 +17,12 @@ inline constexpr int64_t kVectorBytes = 16;
 
 Value ThreadId(Builder& builder);
 Value BlockId(Builder& builder);
+Value BlockCount(Builder& builder);
 // Every thread of the block must reach it.
 void Barrier(Builder& builder);
+// Every thread of a cooperative grid must reach it. `counter` is the address of an i32 that starts
+// as 0, and that nothing else uses.
+void GridBarrier(Value counter);
 
 // Every thread of the warp must reach these. They take integers and floats of up to 64 bits.
 Value ShuffleXor(Value value, int64_t mask);

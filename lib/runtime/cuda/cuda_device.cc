@@ -88,6 +88,17 @@ class Gpu final : public CudaDevice {
     for (const KernelInfo& kernel : plan_.kernels) {
       HLO_CALL_OR_RETURN(Driver(), cuModuleGetFunction, &functions_.emplace_back(), module_.get(),
                          kernel.name.c_str());
+      if (kernel.dynamic_shared_bytes > 0) {
+        HLO_CALL_OR_RETURN(Driver(), cuFuncSetAttribute, functions_.back(),
+                           CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                           static_cast<int>(kernel.dynamic_shared_bytes));
+      }
+      if (kernel.is_cooperative && multiprocessors_ == 0) {
+        CUdevice device = 0;
+        HLO_CALL_OR_RETURN(Driver(), cuCtxGetDevice, &device);
+        HLO_CALL_OR_RETURN(Driver(), cuDeviceGetAttribute, &multiprocessors_,
+                           CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+      }
     }
     return absl::OkStatus();
   }
@@ -138,17 +149,26 @@ class Gpu final : public CudaDevice {
       arguments[i] = &values[i];
     }
     const KernelInfo& kernel = plan_.kernels[thunk.kernel];
+    // Each multiprocessor has room for at least one block of a cooperative grid.
+    const int64_t blocks =
+        kernel.is_cooperative ? std::min<int64_t>(thunk.blocks, multiprocessors_) : thunk.blocks;
     CUlaunchAttribute attribute{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
     attribute.value.programmaticStreamSerializationAllowed = 1;
-    const CUlaunchConfig config{.gridDimX = static_cast<unsigned>(thunk.blocks),
-                                .gridDimY = 1,
-                                .gridDimZ = 1,
-                                .blockDimX = static_cast<unsigned>(kernel.threads),
-                                .blockDimY = 1,
-                                .blockDimZ = 1,
-                                .hStream = stream_.get(),
-                                .attrs = &attribute,
-                                .numAttrs = is_early ? 1U : 0U};
+    if (kernel.is_cooperative) {
+      attribute = {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE};
+      attribute.value.cooperative = 1;
+    }
+    const CUlaunchConfig config{
+        .gridDimX = static_cast<unsigned>(blocks),
+        .gridDimY = 1,
+        .gridDimZ = 1,
+        .blockDimX = static_cast<unsigned>(kernel.threads),
+        .blockDimY = 1,
+        .blockDimZ = 1,
+        .sharedMemBytes = static_cast<unsigned>(kernel.dynamic_shared_bytes),
+        .hStream = stream_.get(),
+        .attrs = &attribute,
+        .numAttrs = is_early || kernel.is_cooperative ? 1U : 0U};
     return HLO_CALL(Driver(), cuLaunchKernelEx, &config, functions_[thunk.kernel], arguments.data(),
                     nullptr);
   }
@@ -170,6 +190,7 @@ class Gpu final : public CudaDevice {
   Owned<CUevent, DestroyEvent> stop_;
   Owned<CUmodule, UnloadModule> module_;
   std::vector<CUfunction> functions_;
+  int multiprocessors_ = 0;  // Once a kernel needs to know.
   Owned<CUdeviceptr, FreeMemory> memory_;
   std::vector<size_t> offsets_;  // By allocation.
   LibraryCalls calls_;

@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "hlo/support/error.h"
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/IR/CFG.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
@@ -31,6 +33,7 @@ class HostLowering {
       function.removeFnAttr("target-features");
       for (llvm::Instruction& each : llvm::instructions(function)) instructions.push_back(&each);
     }
+    ChargeLoops(kernel);
     BindArguments(kernel);
     for (llvm::Instruction* instruction : instructions) {
       builder_.SetInsertPoint(instruction);
@@ -92,10 +95,28 @@ class HostLowering {
     kernel.eraseFromParent();
   }
 
+  // Each jump backwards costs steps for the code that it repeats, so that no loop runs for ever.
+  void ChargeLoops(llvm::Function& kernel) {
+    constexpr uint32_t kStepsPerTrip = 4;
+    constexpr uint32_t kInstructionsPerStep = 8;
+    llvm::DenseMap<const llvm::BasicBlock*, uint32_t> starts;
+    for (uint32_t position = 0; llvm::BasicBlock& block : kernel) {
+      starts[&block] = position;
+      position += block.size();
+      for (const llvm::BasicBlock* next : llvm::successors(&block)) {
+        if (!starts.contains(next)) continue;
+        builder_.SetInsertPoint(block.getTerminator());
+        const uint32_t steps = kStepsPerTrip + (position - starts[next]) / kInstructionsPerStep;
+        CallMachine(&Machine::Spend, builder_.getVoidTy(), {builder_.getInt32(steps)});
+      }
+    }
+  }
+
   absl::Status Lower(llvm::Instruction& instruction) {
     using enum Machine::AccessKind;
     if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) {
-      CheckAccess(*load, 0, load->getType(), load->getAlign(), kRead);
+      CheckAccess(*load, 0, load->getType(), load->getAlign(),
+                  load->isAtomic() ? kAtomicRead : kRead);
     } else if (auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction)) {
       CheckAccess(*store, 1, store->getValueOperand()->getType(), store->getAlign(), kWrite);
     } else if (auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction)) {

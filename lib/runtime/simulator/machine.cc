@@ -16,6 +16,9 @@
 namespace hlo::gpu {
 namespace {
 
+// A history takes 24 times the memory that it describes.
+constexpr int64_t kMaxHistoryBytes = 4 << 20;
+
 template <typename Word>
 bool IsOnes(const uint8_t* flags) {
   Word word;
@@ -33,6 +36,12 @@ bool AreAllSet(const uint8_t* flags, uint32_t count) {
 
 }  // namespace
 
+void SetLaunchOptions(HostKernel& code, int64_t dynamic_shared_bytes, bool is_cooperative) {
+  std::ranges::replace(code.shared_bytes, 0, dynamic_shared_bytes);
+  code.is_cooperative = is_cooperative;
+  code.synchronizes |= is_cooperative;
+}
+
 void* Machine::Access(Machine* machine, uint64_t pointer, uint32_t size, uint32_t alignment,
                       AccessKind kind) {
   const int64_t number = ArrayOf(pointer);
@@ -49,14 +58,18 @@ void* Machine::Access(Machine* machine, uint64_t pointer, uint32_t size, uint32_
   if ((reinterpret_cast<uintptr_t>(address) & (alignment - 1)) != 0) [[unlikely]] {
     machine->Stop(access(FaultKind::kMisaligned));
   }
-  if (array.history) {
-    machine->CheckShared(array, access(FaultKind::kRace));
-    return address;
+  if (machine->kernel_->is_cooperative && kind == AccessKind::kAtomicRead) {
+    machine->Wait(State::kPolling);
+  } else if (machine->kernel_->is_cooperative && kind == AccessKind::kAtomic) {
+    machine->Arrive();
+  } else if (array.history) {
+    machine->CheckRaces(array, access(FaultKind::kRace));
   }
+  if (!array.written) return address;
   if (kind != AccessKind::kWrite && !AreAllSet(array.written + offset, size)) [[unlikely]] {
     machine->Stop(access(FaultKind::kUnwritten));
   }
-  if (kind != AccessKind::kRead) {
+  if (kind == AccessKind::kWrite || kind == AccessKind::kAtomic) {
     if (!array.is_writable) [[unlikely]]
       machine->Stop(access(FaultKind::kReadOnly));
     std::memset(array.written + offset, 1, size);
@@ -66,9 +79,9 @@ void* Machine::Access(Machine* machine, uint64_t pointer, uint32_t size, uint32_
 
 // Two threads race if they touch a byte between the same barriers, unless both only read it or both
 // use atomics. That holds whichever ran first, so no luck of scheduling can hide a missing barrier.
-void Machine::CheckShared(const Array& array, Fault access) {
-  const auto self = static_cast<int16_t>(registers_.thread);
-  const bool is_atomic = access.access == AccessKind::kAtomic;
+void Machine::CheckRaces(const Array& array, Fault access) {
+  const auto self = static_cast<int16_t>(&threads_[registers_.thread] - all_threads_.data());
+  const bool is_atomic = access.access >= AccessKind::kAtomic;
   const auto race_with = [&](int other) {
     access.other_thread = other;
     Stop(access);
@@ -77,7 +90,7 @@ void Machine::CheckShared(const Array& array, Fault access) {
     if (byte.write_epoch == epoch_ && byte.writer != self && !(is_atomic && byte.was_atomic)) {
       race_with(byte.writer);
     }
-    if (access.access != AccessKind::kWrite && byte.write_epoch < block_epoch_) {
+    if (!array.written && access.access != AccessKind::kWrite && byte.write_epoch < block_epoch_) {
       access.kind = FaultKind::kUnwritten;
       Stop(access);
     }
@@ -98,6 +111,15 @@ void Machine::CheckShared(const Array& array, Fault access) {
     byte.writer = self;
     byte.was_atomic = is_atomic;
   }
+}
+
+// A barrier across a grid counts its blocks with an atomic update. It is complete when all have
+// made one, whether or not they wait for that.
+void Machine::Arrive() {
+  has_arrived_[registers_.block] = true;
+  if (std::ranges::contains(has_arrived_, false)) return;
+  has_arrived_.flip();
+  ++epoch_;
 }
 
 void Machine::Barrier(Machine* machine, uint32_t site) {
@@ -125,6 +147,10 @@ uint32_t Machine::Shuffle(Machine* machine, ShuffleKind kind, uint32_t value, ui
 
 void Machine::CheckDivision(Machine* machine, uint32_t is_undefined) {
   if (is_undefined != 0) machine->Stop({FaultKind::kDivision});
+}
+
+void Machine::Spend(Machine* machine, uint32_t steps) {
+  if ((machine->steps_left_ -= steps) < 0) machine->Stop({FaultKind::kOutOfSteps});
 }
 
 void Machine::Wait(State state) {
@@ -158,27 +184,57 @@ void Machine::RunIndependentThreads() {
   }
 }
 
-void Machine::RunBlock() {
-  StartBlock();
-  for (Thread& thread : threads_) thread.state = State::kReady;
-  do {
+void Machine::Enter(uint32_t block) {
+  registers_.block = block;
+  const size_t slot = kernel_->is_cooperative ? block : 0;
+  threads_ = std::span(all_threads_).subspan(slot * turns_.count, turns_.count);
+}
+
+// Runs it until it ends or polls. Returns whether it did more than poll.
+bool Machine::RunBlock() {
+  for (Thread& thread : threads_) {
+    if (thread.state == State::kPolling) thread.state = State::kReady;
+  }
+  for (bool has_advanced = false;; has_advanced = true) {
     uint32_t thread = turns_.first;
     for (uint64_t turn = 0; turn < turns_.count; ++turn, thread = turns_.After(thread)) {
       if (threads_[thread].state != State::kReady) continue;
       registers_.thread = thread;
-      running_ = fibers_[thread].get();
+      running_ = fibers_[&threads_[thread] - all_threads_.data()].get();
       running_->Resume();
+      if (fault_) return false;
+    }
+    if (std::ranges::contains(threads_, State::kPolling, &Thread::state)) return has_advanced;
+    if (!(ReleaseShuffles() || ReleaseBarrier()) || fault_) return has_advanced;
+  }
+}
+
+// Each block goes as far as it can before the next has its turn, which is the order that is
+// likeliest to show a barrier that does not hold.
+void Machine::RunGrid() {
+  StartBlock();
+  has_arrived_.assign(blocks_.count, false);
+  for (Thread& thread : all_threads_) thread.state = State::kReady;
+  for (bool has_advanced = true; std::exchange(has_advanced, false);) {
+    uint32_t block = blocks_.first;
+    for (uint64_t turn = 0; turn < blocks_.count; ++turn, block = blocks_.After(block)) {
+      Enter(block);
+      has_advanced |= RunBlock();
       if (fault_) return;
     }
-  } while ((ReleaseShuffles() || ReleaseBarrier()) && !fault_);
+  }
+  const auto waiting = std::ranges::find(all_threads_, State::kPolling, &Thread::state);
+  if (waiting == all_threads_.end()) return;
+  registers_.block = (waiting - all_threads_.begin()) / turns_.count;
+  registers_.thread = (waiting - all_threads_.begin()) % turns_.count;
+  fault_ = {FaultKind::kDeadlock};
 }
 
 // These two run when no thread can, and say whether they found any to release.
 bool Machine::ReleaseShuffles() {
   bool found = false;
   for (size_t first = 0; first < threads_.size(); first += kWarpSize) {
-    const auto warp =
-        std::span(threads_).subspan(first, std::min<size_t>(kWarpSize, threads_.size() - first));
+    const auto warp = threads_.subspan(first, std::min<size_t>(kWarpSize, threads_.size() - first));
     const auto waiting = std::ranges::count(warp, State::kAtShuffle, &Thread::state);
     if (waiting == 0) continue;
     found = true;
@@ -199,7 +255,7 @@ bool Machine::ReleaseShuffles() {
 bool Machine::ReleaseBarrier() {
   const auto first = std::ranges::find(threads_, State::kAtBarrier, &Thread::state);
   if (first == threads_.end()) return false;
-  ++epoch_;
+  if (!kernel_->is_cooperative) ++epoch_;
   for (auto thread = first; thread != threads_.end(); ++thread) {
     if (thread->state == State::kDone) continue;
     thread->state = State::kReady;
@@ -231,7 +287,13 @@ void Machine::BindArrays(std::span<const GlobalArray> arguments) {
   constexpr int64_t kAlignment = 16;  // Which is also that of a vector's storage.
   const auto padded = [](int64_t size) { return (size + kAlignment) / kAlignment * kAlignment; };
   arrays_.clear();
-  for (const GlobalArray& argument : arguments) arrays_.push_back({argument});
+  global_history_.clear();
+  for (const GlobalArray& argument : arguments) {
+    arrays_.push_back({argument});
+    if (kernel_->is_cooperative && argument.is_writable && argument.size <= kMaxHistoryBytes) {
+      arrays_.back().history = global_history_.emplace_back(argument.size).data();
+    }
+  }
   argument_count_ = std::ssize(arguments);
   size_t total = 0;
   for (const int64_t size : kernel_->shared_bytes) total += padded(size);
@@ -247,20 +309,26 @@ std::optional<std::string> Machine::Launch(const HostKernel& kernel,
                                            std::span<const GlobalArray> arguments, int64_t blocks,
                                            int64_t threads) {
   kernel_ = &kernel;
+  if (kernel.is_cooperative) blocks = std::min<int64_t>(blocks, kMaxResidentBlocks);
   BindArrays(arguments);
   registers_.block_count = blocks;
   registers_.thread_count = threads;
   blocks_ = WalkOver(blocks);
   turns_ = WalkOver(threads);
-  threads_.resize(threads);
-  while (std::ssize(fibers_) < (kernel.synchronizes ? threads : 1) && !fault_) {
+  all_threads_.resize(kernel.is_cooperative ? blocks * threads : threads);
+  Enter(0);
+  while (fibers_.size() < (kernel.synchronizes ? all_threads_.size() : 1) && !fault_) {
     fibers_.push_back(Fiber::Create(&FiberMain, this, static_cast<int>(fibers_.size())));
     if (!fibers_.back()) fault_ = {FaultKind::kNoStack};
   }
-  if (kernel.synchronizes) {
+  if (kernel.is_cooperative && !fault_) {
+    RunGrid();
+  } else if (kernel.synchronizes) {
     uint32_t block = blocks_.first;
     for (int64_t done = 0; done < blocks && !fault_; ++done, block = blocks_.After(block)) {
-      registers_.block = block;
+      Enter(block);
+      StartBlock();
+      for (Thread& thread : threads_) thread.state = State::kReady;
       RunBlock();
     }
   } else if (!fault_) {
@@ -273,7 +341,7 @@ std::optional<std::string> Machine::Launch(const HostKernel& kernel,
 }
 
 std::string Machine::Describe(const Fault& fault) const {
-  constexpr std::string_view kVerbs[] = {"reads", "writes", "updates"};
+  constexpr std::string_view kVerbs[] = {"reads", "writes", "updates", "reads"};
   const std::string who = Format("thread {} of block {}", registers_.thread, registers_.block);
   const std::string_view verb = kVerbs[std::to_underlying(fault.access)];
   const std::string access = Format(
@@ -292,14 +360,20 @@ std::string Machine::Describe(const Fault& fault) const {
     case FaultKind::kReadOnly:
       return Format("{}, which is a constant or a parameter", access);
     case FaultKind::kRace:
-      return Format("{}, which thread {} also touches with no barrier in between", access,
-                    fault.other_thread);
+      return Format(
+          "{}, which thread {}{} also touches with no barrier in between", access,
+          fault.other_thread % turns_.count,
+          kernel_->is_cooperative ? Format(" of block {}", fault.other_thread / turns_.count) : "");
     case FaultKind::kDivision:
       return Format("{} divides by zero, or the least integer by -1", who);
     case FaultKind::kPartialShuffle:
       return Format("{} waits at a shuffle that not all of its warp reaches", who);
     case FaultKind::kDivergentBarrier:
       return Format("{} waits at another barrier than thread {} does", who, fault.other_thread);
+    case FaultKind::kDeadlock:
+      return Format("{} waits for other blocks, but none of them can go on", who);
+    case FaultKind::kOutOfSteps:
+      return Format("{} is still in a loop", who);
     case FaultKind::kNoStack:
       return "the host has no memory for the stacks of its threads";
   }

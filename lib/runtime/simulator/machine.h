@@ -22,7 +22,11 @@ struct HostKernel {
   void (*run)() = nullptr;
   std::vector<int64_t> shared_bytes;  // Of each shared array.
   bool synchronizes = false;          // Whether it has a barrier or a shuffle.
+  bool is_cooperative = false;        // Whether its blocks wait for each other.
 };
+
+// Adds what only the launch says: the size of an external shared array, and whether it cooperates.
+void SetLaunchOptions(HostKernel& code, int64_t dynamic_shared_bytes, bool is_cooperative);
 
 // The memory behind a pointer argument.
 struct GlobalArray {
@@ -34,12 +38,15 @@ struct GlobalArray {
 
 class Machine {
  public:
-  enum class AccessKind : uint32_t { kRead, kWrite, kAtomic };
+  enum class AccessKind : uint32_t { kRead, kWrite, kAtomic, kAtomicRead };
   enum class ShuffleKind : uint32_t { kIndex, kUp, kDown, kButterfly };
 
   static constexpr int kWarpSize = 32;
   static constexpr int kMaxThreads = 1024;
   static constexpr int kMaxArguments = 4095;  // CUDA allows 32,764 bytes of parameters.
+  // A cooperative grid has a stack for each thread, so it runs as on a GPU with room for few
+  // blocks.
+  static constexpr int kMaxResidentBlocks = 3;
 
   // Kernels load these.
   struct Registers {
@@ -65,10 +72,13 @@ class Machine {
   static uint32_t Shuffle(Machine* machine, ShuffleKind kind, uint32_t value, uint32_t operand,
                           uint32_t bounds);
   static void CheckDivision(Machine* machine, uint32_t is_undefined);
+  static void Spend(Machine* machine, uint32_t steps);
 
   Machine(ThreadOrder order, uint64_t seed) : order_(order), random_state_(seed) {}
 
   Registers& registers() { return registers_; }
+  // What the loops of kernels may still take. Running out is a fault.
+  int64_t& steps_left() { return steps_left_; }
 
   // Returns the first fault, as a phrase such as "thread 3 of block 0 divides by zero".
   std::optional<std::string> Launch(const HostKernel& kernel,
@@ -79,7 +89,7 @@ class Machine {
   static constexpr int kTagShift = 48;
   static constexpr uint64_t kOrigin = uint64_t{1} << (kTagShift - 1);  // Offsets may be negative.
 
-  enum class State : uint8_t { kReady, kAtShuffle, kAtBarrier, kDone };
+  enum class State : uint8_t { kReady, kAtShuffle, kAtBarrier, kPolling, kDone };
 
   enum class FaultKind : uint8_t {
     kWildPointer,
@@ -91,6 +101,8 @@ class Machine {
     kDivision,
     kPartialShuffle,
     kDivergentBarrier,
+    kDeadlock,
+    kOutOfSteps,
     kNoStack,
   };
 
@@ -103,7 +115,8 @@ class Machine {
     int other_thread = 0;
   };
 
-  // Who last touched a byte of shared memory, and between which barriers.
+  // Who last touched a byte of shared memory, or of a cooperative grid's, and between which
+  // barriers.
   struct SharedByte {
     uint64_t write_epoch = 0;
     uint64_t read_epoch = 0;
@@ -114,7 +127,7 @@ class Machine {
   };
 
   struct Array : GlobalArray {
-    SharedByte* history = nullptr;  // Of a shared array, in place of `written`.
+    SharedByte* history = nullptr;  // A shared array has it in place of `written`.
   };
 
   struct Thread {
@@ -139,9 +152,12 @@ class Machine {
   [[noreturn]] void Stop(const Fault& fault);
   Walk WalkOver(int64_t count);
   void BindArrays(std::span<const GlobalArray> arguments);
-  void CheckShared(const Array& array, Fault access);
+  void CheckRaces(const Array& array, Fault access);
+  void Arrive();
   void RunIndependentThreads();
-  void RunBlock();
+  void RunGrid();
+  void Enter(uint32_t block);
+  bool RunBlock();
   bool ReleaseShuffles();
   bool ReleaseBarrier();
   void StartBlock() { block_epoch_ = ++epoch_; }
@@ -160,7 +176,11 @@ class Machine {
   std::vector<SharedByte> shared_history_;
   uint64_t epoch_ = 0;  // Grows at each barrier and block, so that the history needs no clearing.
   uint64_t block_epoch_ = 0;
-  std::vector<Thread> threads_;
+  std::vector<std::vector<SharedByte>> global_history_;
+  std::vector<bool> has_arrived_;    // By block of a cooperative grid.
+  std::vector<Thread> all_threads_;  // Of the blocks that are resident.
+  std::span<Thread> threads_;        // Of the one that runs.
+  int64_t steps_left_ = INT64_MAX;
   std::vector<std::unique_ptr<Fiber>> fibers_;
   Fiber* running_ = nullptr;
   std::optional<Fault> fault_;

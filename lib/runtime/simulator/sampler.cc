@@ -123,7 +123,8 @@ absl::StatusOr<Traffic> Sampler::Measure(const std::string& ir, const KernelInfo
   HLO_RETURN_IF_ERROR(sample.Bind(launch));
   std::vector<AccessSite> sites;
   const auto instrument = [&](llvm::Function& function) { sites = InsertProbe(function, sample); };
-  HLO_ASSIGN_OR_RETURN(const HostKernel code, jit_.Compile(ir, kernel.name, machine_, instrument));
+  HLO_ASSIGN_OR_RETURN(HostKernel code, jit_.Compile(ir, kernel.name, machine_, instrument));
+  SetLaunchOptions(code, kernel.dynamic_shared_bytes, /*is_cooperative=*/false);  // One block runs.
   return sample.Run(code, std::move(sites), launch.blocks);
 }
 

@@ -134,7 +134,7 @@ class Simulator final : public Device {
 
   absl::Status Run(const KernelThunk& thunk) {
     const KernelInfo& info = plan_.kernels[thunk.kernel];
-    const auto failure = [&](const std::string& what) {
+    const auto failure = [&](const std::string& what) -> absl::Status {
       return Error("in kernel '{}', {}", info.name, what);
     };
     if (thunk.blocks < 1 || thunk.blocks > std::numeric_limits<int32_t>::max() ||
@@ -151,6 +151,10 @@ class Simulator final : public Device {
           jit_.Compile(source_(thunk.kernel), info.name, machine_);
       if (!compiled.ok()) return failure(MessageOf(compiled.status()));
       kernel = *std::move(compiled);
+      if (info.is_cooperative && !kernel.shared_bytes.empty()) {
+        return failure("the simulator has no shared memory for a cooperative grid");
+      }
+      SetLaunchOptions(kernel, info.dynamic_shared_bytes, info.is_cooperative);
     }
     std::vector<GlobalArray> arguments(thunk.arguments.size());
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -160,10 +164,11 @@ class Simulator final : public Device {
         machine_.registers().integers[i] = std::get<Progression>(thunk.arguments[i]).first;
       }
     }
-    if (const auto fault = machine_.Launch(kernel, arguments, thunk.blocks, info.threads)) {
-      return failure(*fault);
-    }
-    return absl::OkStatus();
+    const int64_t allowed = machine_.steps_left() = limits_.max_steps - steps_;
+    const auto fault = machine_.Launch(kernel, arguments, thunk.blocks, info.threads);
+    HLO_RETURN_IF_ERROR(
+        Charge(machine_.steps_left() < 0 ? INT64_MAX : allowed - machine_.steps_left()));
+    return fault ? failure(*fault) : absl::OkStatus();
   }
 
   absl::Status Run(const LibraryThunk& thunk) {
