@@ -64,15 +64,17 @@ class ThinKernel {
     Values sums = SumSlice();
     const int64_t per_warp = std::min(geometry_.slices, kWarpSize / slice_stride_);
     const int64_t parts = geometry_.slices / per_warp;
-    const Index first = AddWithinWarp(sums, per_warp);
+    const auto [first, is_writer] = AddWithinWarp(sums, per_warp);
     const SharedScalars shared(builder, {{ElementType::kF32, sums[0]}},
                                parts * geometry_.tile_size());
+    builder.BeginIf(is_writer);
     for (Index which = first; const Value sum : sums) {
       const Index slot =
           which / kThinPatch * geometry_.tile_columns() + team_ * kThinPatch + which % kThinPatch;
       shared.Store(slice_ / per_warp * geometry_.tile_size() + slot, {{ElementType::kF32, sum}});
       which = which + 1;
     }
+    builder.EndIf();
     Barrier(builder);
     for (int64_t start = 0; start < geometry_.tile_size(); start += geometry_.threads()) {
       Write(shared, parts, thread_ + start);
@@ -124,27 +126,34 @@ class ThinKernel {
     return step.End(sums, sizes.rows <= 2 ? Unrolling::kAllowed : Unrolling::kNever);
   }
 
+  // The sums that a thread is left with.
+  struct Share {
+    Index first;
+    Value is_writer;  // Of the threads that have the same sums, one is.
+  };
+
   // Two threads that add their sums each keep half of them, so all steps together take about one
-  // shuffle for each sum. Returns the number of the first that the thread is left with.
-  Index AddWithinWarp(Values& sums, int64_t slices) const {
-    Index first = Constant(0);
+  // shuffle for each sum.
+  Share AddWithinWarp(Values& sums, int64_t slices) const {
+    Share share = {Constant(0), emitter_.builder().Bool(true)};
     for (int64_t distance = 1; distance < slices; distance *= 2) {
       const int64_t mask = distance * slice_stride_;
+      const Index bit = slice_ / distance % 2;
+      const Value is_low = IsBelow(bit, 1);
       if (sums.size() % 2 != 0) {
         for (Value& sum : sums) sum = sum + ShuffleXor(sum, mask);
+        share.is_writer = share.is_writer & is_low;
         continue;
       }
       const int64_t half = std::ssize(sums) / 2;
-      const Index bit = slice_ / distance % 2;
-      const Value is_low = IsBelow(bit, 1);
       for (int64_t i = 0; i < half; ++i) {
         sums[i] = Select(is_low, sums[i], sums[half + i]) +
                   ShuffleXor(Select(is_low, sums[half + i], sums[i]), mask);
       }
       sums.resize(half);
-      first = first + bit * half;
+      share.first = share.first + bit * half;
     }
-    return first;
+    return share;
   }
 
   void Write(const SharedScalars& shared, int64_t parts, Index slot) {
