@@ -117,7 +117,9 @@ class PlanTime::Estimator {
   }
 
   ThunkCost Of(const KernelThunk& launch) const {
-    if (launch.seconds) return {work_, Saturate(device_.launch_seconds + *launch.seconds)};
+    if (launch.seconds) {
+      return {has_library_ ? Cost() : work_, Saturate(device_.launch_seconds + *launch.seconds)};
+    }
     const double bytes = BytesOf(launch);
     // Beside a library call, a kernel only moves what the call needs or leaves.
     const double share = has_library_ ? 0 : bytes / std::max(launched_bytes_, 1.0);

@@ -24,6 +24,7 @@ std::vector<Instruction*> Computation::Snapshot() const {
 }
 
 void Computation::Insert(Instruction* instruction, Instruction* before) {
+  assert(!before || !before->is_erased());
   instruction->next_ = before;
   instruction->previous_ = std::exchange(before ? before->previous_ : last_, instruction);
   (instruction->previous_ ? instruction->previous_->next_ : first_) = instruction;

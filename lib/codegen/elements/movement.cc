@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include "hlo/ir/module.h"
@@ -204,17 +205,54 @@ Index RolledPosition(Emitter& emitter, const Node& node, std::span<const Part> p
                 {0, parts[0].whole.shape().dimension(dimension) - 1});
 }
 
+// The arrays that an element of `array` is computed from, at its own coordinates. Nothing if
+// finding them takes long.
+std::optional<Arrays> SourcesInStep(const Context& context, Array array) {
+  constexpr size_t kMaxVisits = 96;
+  Arrays visited = {array}, sources;
+  for (size_t i = 0; i < visited.size(); ++i) {
+    if (visited.size() > kMaxVisits) return std::nullopt;
+    const Node& node = *visited[i].node;
+    if (context.FindStored(visited[i]) || !HasTrait(node.opcode, kElementwise)) {
+      const bool is_splat = node.Is(Opcode::kBroadcast) && node.operands[0].size() == 1;
+      if (!is_splat && visited[i].size() > 1) sources.push_back(visited[i]);
+      continue;
+    }
+    for (const Array operand : node.operands) {
+      if (!std::ranges::contains(visited, operand)) visited.push_back(operand);
+    }
+  }
+  return sources;
+}
+
+// Whether the operands have one shape and mostly the same sources, as the gates of an LSTM or the
+// halves of a rotation do. Computing all of them at one place then takes few more loads than one.
+bool HaveCommonSources(const Context& context, const Node& concatenate) {
+  Arrays all;
+  size_t total = 0;
+  for (const Array operand : concatenate.operands) {
+    const std::optional<Arrays> sources = SourcesInStep(context, operand);
+    if (!sources || operand.size() != concatenate.operands[0].size()) return false;
+    total += sources->size();
+    for (const Array source : *sources) {
+      if (!std::ranges::contains(all, source)) all.push_back(source);
+    }
+  }
+  return 2 * all.size() * concatenate.operands.size() <= 3 * total;
+}
+
 Task<Scalar> Concatenate(Emitter& emitter, const Node& node, const Coordinates& at) {
   const int64_t dimension = node.attrs<DimensionAttrs>().dimension;
   std::vector<Part> parts;
   for (Array operand : node.operands)
     parts.push_back(AsPart(emitter.context(), operand, dimension));
-  if (!at[dimension]->terms.empty() && parts.size() <= kMaxBranchlessOperands &&
-      std::ranges::count(parts, parts[0].whole, &Part::whole) == std::ssize(parts)) {
+  const bool selects = !at[dimension]->terms.empty() && parts.size() <= kMaxBranchlessOperands;
+  if (selects && std::ranges::count(parts, parts[0].whole, &Part::whole) == std::ssize(parts)) {
     Coordinates place = at;
     place[dimension] = RolledPosition(emitter, node, parts, at[dimension]);
     co_return co_await emitter.Read(parts[0].whole, place);
   }
+  const bool shares_place = selects && HaveCommonSources(emitter.context(), node);
   Builder& builder = emitter.builder();
   Scalars result;
   Coordinates from = at;
@@ -226,7 +264,9 @@ Task<Scalar> Concatenate(Emitter& emitter, const Node& node, const Coordinates& 
     // The first operand stands wherever no later one does.
     const bool branches = !result.empty() && node.operands.size() > kMaxBranchlessOperands;
     if (branches) builder.BeginIf(is_here);
-    from[dimension] = branches ? Assume(position, range) : Confine(position, range);
+    from[dimension] = branches       ? Assume(position, range)
+                      : shares_place ? at[dimension] % (range.high + 1)
+                                     : Confine(position, range);
     const Scalars element(1, Convert(co_await emitter.Read(operand, from), node.type()));
     if (branches) {
       result = Unflatten(result, builder.EndIf(Flatten(element), Flatten(result)));

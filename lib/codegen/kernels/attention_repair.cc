@@ -6,8 +6,7 @@
 //
 //   - A row whose scores are not all ordinary has stats that are not.
 //   - The last row of o has met every value. The last row of dq has met every key, and the first
-//   rows
-//     of dk and dv every query and every row of do.
+//     rows of dk and dv every query and every row of do.
 //
 // So a block reads those for one head, and nearly always ends there. Otherwise each of its warps
 // takes a row at a time, with the depth spread over its lanes. That is slow, but needs no memory.
@@ -19,6 +18,7 @@
 #include <limits>
 #include <vector>
 
+#include "hlo/analysis/kernel_cost.h"
 #include "lib/codegen/ssa/arithmetic.h"
 #include "lib/codegen/ssa/machine.h"
 
@@ -87,7 +87,7 @@ class RepairKernel {
       builder_.EndIf();
     });
     builder_.EndIf();
-    sequence_.Launch(emitter_, Blocks(), kThreads);
+    Launch();
   }
 
   void Backward() {
@@ -115,10 +115,17 @@ class RepairKernel {
     Barrier(builder_);
     ForEachRow(keys_, [&](Index j) { RepairKeyGradients(j, needs_all, d_k, d_v); });
     builder_.EndIf();
-    sequence_.Launch(emitter_, Blocks(), kThreads);
+    Launch();
   }
 
  private:
+  void Launch() {
+    sequence_.Launch(emitter_, Blocks(), kThreads);
+    // As a rule it reads the stats, and little else.
+    const double rows = static_cast<double>(call_.q.sizes[0] * call_.q.sizes[1] * queries_);
+    sequence_.SetSeconds(DeviceModel().Seconds(4 * rows, 0, static_cast<double>(Blocks() * kThreads)));
+  }
+
   Index Constant(int64_t number) { return emitter_.indexer().Constant(number); }
   Value Number(double number) { return builder_.Float(kF32, number); }
   Index Lane() const { return thread_ % kWarpSize; }

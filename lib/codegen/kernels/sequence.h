@@ -48,6 +48,10 @@ class Sequence {
   // Gives each piece its own blocks of one kernel, or of a few if there are very many.
   void Launch(std::span<const Piece> pieces);
   void Launch(const Piece& piece) { Launch(std::span(&piece, 1)); }
+  // Replaces the estimate for the last launch, if there is one.
+  void SetSeconds(double seconds) {
+    if (!steps_.empty()) steps_.back().launch.seconds = seconds;
+  }
 
   // How many neighbouring elements a thread should take, of `count` that compute `roots`. It
   // divides `run`, and is small for long code and for few elements.

@@ -162,11 +162,6 @@ class ControlEmitter {
   std::vector<Scope> scopes_;
 };
 
-// Of the last launch.
-void SetSeconds(Sequence& sequence, double seconds) {
-  if (!sequence.steps().empty()) sequence.steps().back().launch.seconds = seconds;
-}
-
 // The buffer of each input and result, by placement. Launches the kernels that rearrange inputs.
 std::vector<Buffer> BindBuffers(Sequence& sequence, const Instruction& fusion, const Plan& plan,
                                 std::deque<Node>& inputs) {
@@ -185,8 +180,7 @@ std::vector<Buffer> BindBuffers(Sequence& sequence, const Instruction& fusion, c
       buffers[id] = sequence.AddScratch(array.shape);
       const Target targets[] = {{{&input}, buffers[id]}};
       EmitLoops(sequence, targets);
-      SetSeconds(sequence,
-                 2 * static_cast<double>(array.shape.byte_size()) / DeviceModel().bytes_per_second);
+      sequence.SetSeconds(2 * static_cast<double>(array.shape.byte_size()) / DeviceModel().bytes_per_second);
     } else if (plan.placements[id].memory == loops::Memory::kResult) {
       const int64_t leaf = graph[array.kind == Kind::kOutput ? id : array.output].leaf;
       buffers[id] = {{KernelArgument::Kind::kResult, 0, leaf}, LeafShape(fusion.shape(), leaf)};
@@ -201,7 +195,7 @@ Buffer AddBarrierCounter(Sequence& sequence) {
   sequence.Launch({1, [&](Emitter& emitter, Index thread) {
                      emitter.Store(counter, thread, Zero(emitter.builder(), ElementType::kU32));
                    }});
-  SetSeconds(sequence, 0);
+  sequence.SetSeconds(0);
   return counter;
 }
 
@@ -250,7 +244,7 @@ void EmitLoopKernel(Sequence& sequence, const Instruction& fusion, const Plan& p
   sequence.Launch(emitter, plan.blocks, threads);
   if (!sequence.context().status().ok()) return;
   sequence.steps().back().kernel.is_cooperative = plan.form.team == Team::kGrid;
-  SetSeconds(sequence, plan.seconds - DeviceModel().launch_seconds);
+  sequence.SetSeconds(plan.seconds - DeviceModel().launch_seconds);
 }
 
 }  // namespace hlo::gpu::codegen

@@ -328,11 +328,12 @@ class DotRewrite {
                      Count(epilogue.op_count(), "op"));
     rewriter_.Count("cuBLASLt calls");
     if (epilogue.op_count() > 0) rewriter_.Count("ops in epilogues", epilogue.op_count());
-    rewriter_.TryReplace(last,
-                         delivered(epilogue.aux ? outside.GetTupleElement(call, 0) : call, last));
-    if (epilogue.aux) {
-      rewriter_.TryReplace(epilogue.aux, delivered(outside.GetTupleElement(call, 1), epilogue.aux));
-    }
+    // Both are built first, since `outside` inserts before the op that the first replaces.
+    Instruction* result = delivered(epilogue.aux ? outside.GetTupleElement(call, 0) : call, last);
+    Instruction* aux =
+        epilogue.aux ? delivered(outside.GetTupleElement(call, 1), epilogue.aux) : nullptr;
+    rewriter_.TryReplace(last, result);
+    if (aux) rewriter_.TryReplace(epilogue.aux, aux);
   }
 
   Instruction* dot_;
