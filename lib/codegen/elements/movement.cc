@@ -205,7 +205,7 @@ Index RolledPosition(Emitter& emitter, const Node& node, std::span<const Part> p
                 {0, parts[0].whole.shape().dimension(dimension) - 1});
 }
 
-// The arrays that an element of `array` is computed from, at its own coordinates. Nothing if
+// The arrays that an element of `array` takes one element of. Nothing if
 // finding them takes long.
 std::optional<Arrays> SourcesInStep(const Context& context, Array array) {
   constexpr size_t kMaxVisits = 96;
@@ -213,7 +213,7 @@ std::optional<Arrays> SourcesInStep(const Context& context, Array array) {
   for (size_t i = 0; i < visited.size(); ++i) {
     if (visited.size() > kMaxVisits) return std::nullopt;
     const Node& node = *visited[i].node;
-    if (context.FindStored(visited[i]) || !HasTrait(node.opcode, kElementwise)) {
+    if (context.FindStored(visited[i]) || !IsOneToOne(node)) {
       const bool is_splat = node.Is(Opcode::kBroadcast) && node.operands[0].size() == 1;
       if (!is_splat && visited[i].size() > 1) sources.push_back(visited[i]);
       continue;
