@@ -21,6 +21,7 @@
 // NOLINTBEGIN(readability-identifier-naming): the names are cuda.h's.
 struct CUfunc_st {
   std::string name;
+  unsigned shared_limit = 48 << 10;
 };
 
 struct CUgraphNode_st {
@@ -36,6 +37,8 @@ struct CUgraph_st {
 // NOLINTEND(readability-identifier-naming)
 
 namespace {
+
+constexpr unsigned kMultiprocessors = 100;
 
 std::deque<CUfunc_st> functions;
 std::deque<CUgraph_st> graphs;
@@ -113,11 +116,13 @@ CUresult cuDeviceGetName(char* name, int size, CUdevice) {
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
   const auto sm = static_cast<int>(Setting("FAKE_CUDA_SM", 90));
   *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? sm / 10 : sm % 10;
+  if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *value = kMultiprocessors;
   return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) { return Create(context); }
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
+CUresult cuCtxGetDevice(CUdevice* device) { return cuDeviceGet(device, 0); }
 CUresult cuStreamCreate(CUstream* stream, unsigned) { return Create(stream); }
 CUresult cuStreamDestroy(CUstream) { return CUDA_SUCCESS; }
 CUresult cuStreamSynchronize(CUstream) { return OutsideCapture(); }
@@ -189,10 +194,18 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char* name) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) return CUDA_ERROR_INVALID_VALUE;
+  function->shared_limit = value;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned, unsigned threads,
-                        unsigned, unsigned, unsigned, CUstream, void** arguments, void**) {
+                        unsigned, unsigned, unsigned shared_bytes, CUstream, void** arguments, void**) {
   if (const CUresult outcome = Outcome("cuLaunchKernel")) return outcome;
-  if (blocks == 0 || threads == 0 || threads > 1024) return CUDA_ERROR_INVALID_VALUE;
+  if (blocks == 0 || threads == 0 || threads > 1024 || shared_bytes > function->shared_limit) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
   if (function->name != "hlo_steer") return Enqueue("kernel " + function->name);
   constexpr const char* kSources[] = {"predicate", "index", "first round", "next round"};
   const auto argument = [&](int i) { return *static_cast<const uint64_t*>(arguments[i]); };
@@ -203,8 +216,13 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
                           void** extra) {
   bool is_early = false;
+  bool is_cooperative = false;
   for (const CUlaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
     is_early |= attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    is_cooperative |= attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+  }
+  if (is_cooperative && config->gridDimX > kMultiprocessors) {
+    return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
   }
   if (is_early) {
     if (const CUresult outcome = Outcome("early launch")) return outcome;
@@ -216,8 +234,10 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
   const CUresult outcome =
       cuLaunchKernel(function, config->gridDimX, 1, 1, config->blockDimX, 1, 1,
                      config->sharedMemBytes, config->hStream, arguments, extra);
-  if (is_early && outcome == CUDA_SUCCESS) capturing->last->text += ", early";
-  return outcome;
+  if (outcome != CUDA_SUCCESS || !capturing) return outcome;
+  if (is_early) capturing->last->text += ", early";
+  if (is_cooperative) capturing->last->text += ", cooperative";
+  return CUDA_SUCCESS;
 }
 
 CUresult cuGraphCreate(CUgraph* graph, unsigned) {
