@@ -223,8 +223,7 @@ class Job {
 };
 
 bool PrintList(const std::string& text) {
-  const absl::Status status =
-      WriteOutput("-", [&](llvm::raw_ostream& out) { return out << text, absl::OkStatus(); });
+  const absl::Status status = WriteText("-", text);
   if (!status.ok()) ReportError(status, nullptr, kProgram);
   return status.ok();
 }

@@ -8,7 +8,6 @@
 #include "hlo/support/output.h"
 #include "hlo/support/suggest.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Regex.h"
 
 namespace hlo {
@@ -118,9 +117,7 @@ absl::StatusOr<std::unique_ptr<ModuleDumper>> ModuleDumper::FromFlags(const Prin
     return Error("--xla_dump_hlo_pass_re='{}' is not a regular expression: {}", pattern_text,
                  fault);
   }
-  if (const std::error_code error = llvm::sys::fs::create_directories(folder)) {
-    return Error("cannot create the folder '{}': {}", folder, error.message());
-  }
+  HLO_RETURN_IF_ERROR(CreateDirectory(folder));
   return std::make_unique<FolderDumper>(options, std::move(pattern));
 }
 

@@ -105,4 +105,18 @@ absl::Status WriteOutput(const std::string& path, Writer write) {
   return WriteAndFlush(path, out, write);
 }
 
+absl::Status WriteText(const std::string& path, std::string_view text) {
+  return WriteOutput(path, [&](llvm::raw_ostream& out) {
+    out << text;
+    return absl::OkStatus();
+  });
+}
+
+absl::Status CreateDirectory(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) return Error("cannot create the directory '{}': {}", path, error.message());
+  return absl::OkStatus();
+}
+
 }  // namespace hlo

@@ -4,7 +4,6 @@
 #include "hlo/driver/protos.h"
 #include "hlo/support/output.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/raw_ostream.h"
 
 namespace {
 
@@ -43,10 +42,9 @@ int main(int argc, char** argv) {
   if (!after) return 1;
   const std::string changes = hlo::Diff(*before, *after, {.compare_metadata = metadata});
   if (changes.empty()) return 0;
-  const absl::Status status = hlo::WriteOutput("-", [&](llvm::raw_ostream& out) {
-    out << "--- " << before_path << "\n+++ " << after_path << '\n' << changes;
-    return absl::OkStatus();
-  });
+  const absl::Status status = hlo::WriteText(
+      "-",
+      hlo::Format("--- {}\n+++ {}\n{}", before_path.getValue(), after_path.getValue(), changes));
   if (!status.ok()) hlo::ReportError(status, nullptr, kProgram);
   return 1;
 }

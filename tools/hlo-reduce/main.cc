@@ -125,12 +125,7 @@ class Session : public Judge {
     return pool_.CheckInterrupt();
   }
 
-  absl::Status Save() const {
-    return WriteOutput(path_, [&](llvm::raw_ostream& out) {
-      out << text_;
-      return absl::OkStatus();
-    });
-  }
+  absl::Status Save() const { return WriteText(path_, text_); }
 
   void BreakSilence() {
     if (Clock::now() - shown_ > kLongestSilence) Show("still trying");

@@ -2,9 +2,9 @@
 
 #include <vector>
 
+#include "hlo/support/output.h"
 #include "hlo/text/npy.h"
 #include "hlo/text/printer.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/raw_ostream.h"
 
 namespace hlo::run {
@@ -43,15 +43,6 @@ void PrintOutcomes(std::span<const Outcome> outcomes, bool with_results, llvm::r
     if (!with_results) continue;
     for (const Literal& leaf : LeavesOf(result)) out << Describe(leaf) << '\n';
   }
-}
-
-absl::Status CreateDirectory(const std::string& path) {
-  std::error_code error =
-      llvm::sys::fs::create_directories(path, /*IgnoreExisting=*/true, llvm::sys::fs::all_all);
-  if (!error && !llvm::sys::fs::is_directory(path))
-    error = std::make_error_code(std::errc::not_a_directory);
-  if (error) return Error("cannot create the directory '{}': {}", path, error.message());
-  return absl::OkStatus();
 }
 
 absl::Status WriteResults(std::span<const Outcome> outcomes, const std::string& directory) {

@@ -12,7 +12,6 @@ namespace hlo::run {
 // A line for each side effect and, if `with_results`, one for each leaf.
 void PrintOutcomes(std::span<const Outcome> outcomes, bool with_results, llvm::raw_ostream& out);
 
-absl::Status CreateDirectory(const std::string& path);
 // N.npy for each array of the first device, and deviceD/N.npy for the others.
 absl::Status WriteResults(std::span<const Outcome> outcomes, const std::string& directory);
 

@@ -44,7 +44,7 @@ absl::StatusOr<std::vector<Outcome>> Execute(Module& module, Platform platform,
                                              const run::Flags& flags) {
   HLO_ASSIGN_OR_RETURN(const auto arguments, run::MakeArguments(module, flags));
   // A directory that cannot be made should not cost a long run.
-  if (!flags.output_dir.empty()) HLO_RETURN_IF_ERROR(run::CreateDirectory(flags.output_dir));
+  if (!flags.output_dir.empty()) HLO_RETURN_IF_ERROR(CreateDirectory(flags.output_dir));
   EvalOptions options = flags.options;
   ProgressLine line("running");
   if (line.is_enabled()) {

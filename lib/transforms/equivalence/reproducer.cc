@@ -6,17 +6,19 @@
 #include "hlo/text/printer.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/raw_ostream.h"
 
 namespace hlo::equivalence {
 namespace {
 
 absl::StatusOr<std::string> MakeDirectory(const std::string& wanted) {
-  llvm::SmallString<128> path(wanted);
-  const std::error_code error = wanted.empty()
-                                    ? llvm::sys::fs::createUniqueDirectory("hlo-reproducer", path)
-                                    : llvm::sys::fs::create_directories(wanted);
-  if (error) return Error("cannot create '{}': {}", std::string(path), error.message());
+  if (!wanted.empty()) {
+    HLO_RETURN_IF_ERROR(CreateDirectory(wanted));
+    return wanted;
+  }
+  llvm::SmallString<128> path;
+  if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("hlo-reproducer", path)) {
+    return Error("cannot create '{}': {}", std::string(path), error.message());
+  }
   return std::string(path);
 }
 
@@ -32,14 +34,6 @@ absl::StatusOr<std::string> SaveInputs(const std::string& directory,
     flags += Format(" --input={}", name);
   }
   return flags;
-}
-
-absl::Status SaveModule(const std::string& path, const std::string& comment, const Module& module) {
-  return WriteOutput(path, [&](llvm::raw_ostream& out) {
-    out << comment;
-    PrintModule(module, out);
-    return absl::OkStatus();
-  });
 }
 
 }  // namespace
@@ -58,7 +52,8 @@ absl::StatusOr<std::string> SaveReproducer(const PassInfo& pass, const Module& b
     const std::string comment =
         Format("{}// To run this module on the inputs that showed it:\n//   hlo-run {}{}\n", check,
                name, inputs);
-    HLO_RETURN_IF_ERROR(SaveModule(Format("{}/{}", directory, name), comment, *module));
+    HLO_RETURN_IF_ERROR(
+        WriteText(Format("{}/{}", directory, name), comment + PrintModule(*module)));
   }
   return directory;
 }

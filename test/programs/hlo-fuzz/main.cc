@@ -54,14 +54,18 @@ std::vector<PassInfo> AllPasses() {
 }
 
 absl::Status WriteModules() {
+  HLO_RETURN_IF_ERROR(CreateDirectory(output_directory));
   for (uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
-    HLO_RETURN_IF_ERROR(WriteOutput(Format("{}/{}.hlo", output_directory.getValue(), seed),
-                                    [&](llvm::raw_ostream& out) {
-                                      PrintModule(*Generate(seed), out);
-                                      return absl::OkStatus();
-                                    }));
+    HLO_RETURN_IF_ERROR(WriteText(Format("{}/{}.hlo", output_directory.getValue(), seed),
+                                  PrintModule(*Generate(seed))));
   }
   return absl::OkStatus();
+}
+
+// Or a mistyped --passes would be reported as a finding in each module.
+absl::Status CheckFixedPasses() {
+  if (fixed_passes.empty() || fixed_passes == "-O") return absl::OkStatus();
+  return ParsePipeline(fixed_passes, AllPasses()).status();
 }
 
 class Campaign {
@@ -143,9 +147,10 @@ int main(int argc, char** argv) {
   using namespace hlo::fuzz;
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Checks passes and text on random modules\n");
-  if (output_directory.empty()) return Campaign().Run() ? 0 : 1;
-
-  const absl::Status status = WriteModules();
-  if (!status.ok()) hlo::ReportError(status, nullptr, "hlo-fuzz");
-  return status.ok() ? 0 : 1;
+  const absl::Status status = output_directory.empty() ? CheckFixedPasses() : WriteModules();
+  if (!status.ok()) {
+    hlo::ReportError(status, nullptr, "hlo-fuzz");
+    return 1;
+  }
+  return !output_directory.empty() || Campaign().Run() ? 0 : 1;
 }
