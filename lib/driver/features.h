@@ -12,7 +12,8 @@
 namespace hlo {
 
 // --check-equivalence, or null without it.
-std::unique_ptr<PassObserver> EquivalenceCheckerFromFlags(const PassOptions& options);
+absl::StatusOr<std::unique_ptr<PassObserver>> EquivalenceCheckerFromFlags(
+    const PassOptions& options);
 
 // --print-analysis, which takes the place of --stage.
 std::optional<Stage> AnalysisStageFromFlags();

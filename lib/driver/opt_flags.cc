@@ -4,8 +4,6 @@
 #include <ranges>
 
 #include "hlo/driver/command_line.h"
-#include "hlo/support/source.h"
-#include "hlo/transforms/pass.h"
 #include "hlo/transforms/rewriter.h"
 #include "lib/driver/xla_flags.h"
 #include "llvm/Support/CommandLine.h"
@@ -55,7 +53,8 @@ constexpr Switch kSwitches[] = {
 
 }  // namespace
 
-std::optional<OptFlags> ParseOptFlags(int argc, char** argv) {
+std::optional<OptFlags> ParseOptFlags(int argc, char** argv,
+                                      std::span<const PassInfo> known_passes) {
   const cl::cat category(FlagCategory());
   cl::opt<std::string> input(cl::Positional, cl::desc("[FILE | -]"), cl::init("-"), category);
   cl::opt<std::string> output("o", cl::desc("Write here, not to stdout"), cl::value_desc("file"),
@@ -82,13 +81,13 @@ std::optional<OptFlags> ParseOptFlags(int argc, char** argv) {
         std::make_unique<cl::opt<bool>>(Claim(row.name), cl::desc(row.help), category));
   }
   RegisterXlaFlags();
-  if (const absl::Status status = RejectUnknownXlaFlags({argv, static_cast<size_t>(argc)});
-      !status.ok()) {
-    ReportError(status, nullptr, "hlo-opt");
-    return std::nullopt;
-  }
+  const auto explain = [&](std::string_view name) -> absl::Status {
+    if (name.starts_with("xla_")) return NoSuchXlaFlag(name);
+    if (!FindPass(name, known_passes).ok()) return absl::OkStatus();
+    return Error("'{0}' is a pass, not a flag; give --passes={0}", name);
+  };
   if (!ParseCommandLine(argc, argv, "hlo-opt", "runs passes on XLA's HLO, and compiles it for GPUs",
-                        kExamples)) {
+                        kExamples, explain)) {
     return std::nullopt;
   }
 

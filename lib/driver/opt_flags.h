@@ -3,7 +3,10 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
+
+#include "hlo/transforms/pass.h"
 
 namespace hlo {
 
@@ -31,6 +34,7 @@ struct OptFlags {
 };
 
 // Empty after a bad flag, which has been reported.
-std::optional<OptFlags> ParseOptFlags(int argc, char** argv);
+std::optional<OptFlags> ParseOptFlags(int argc, char** argv,
+                                      std::span<const PassInfo> known_passes);
 
 }  // namespace hlo

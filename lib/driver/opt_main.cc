@@ -87,7 +87,7 @@ class Job {
         .verify_each = flags_.verify_each};
     if (flags_.remarks) options.on_remark = [this](const Diagnostic& remark) { Report(remark); };
     if (flags_.print_after_all) options.observers.push_back(&print_after_each_);
-    checker_ = EquivalenceCheckerFromFlags(options.passes);
+    HLO_ASSIGN_OR_RETURN(checker_, EquivalenceCheckerFromFlags(options.passes));
     if (checker_) options.observers.push_back(checker_.get());
     HLO_ASSIGN_OR_RETURN(dumper_, ModuleDumper::FromFlags(print_options_));
     if (dumper_) options.observers.push_back(dumper_.get());
@@ -241,7 +241,7 @@ std::vector<Stage> StandardStages() {
 }
 
 int HloOptMain(int argc, char** argv, const OptConfig& config) {
-  const std::optional<OptFlags> flags = ParseOptFlags(argc, argv);
+  const std::optional<OptFlags> flags = ParseOptFlags(argc, argv, config.passes);
   if (!flags) return 1;
   if (flags->list_passes) return PrintList(ListPasses(config.passes)) ? 0 : 1;
   if (flags->list_stages) return PrintList(ListStages(config.stages)) ? 0 : 1;

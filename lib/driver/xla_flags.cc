@@ -78,22 +78,11 @@ class FolderDumper : public ModuleDumper {
 
 void RegisterXlaFlags() { Flags(); }
 
-absl::Status RejectUnknownXlaFlags(std::span<char* const> arguments) {
-  for (llvm::StringRef argument : arguments.subspan(1)) {
-    if (argument == "--") break;
-    if (!argument.consume_front("-")) continue;
-    argument.consume_front("-");
-    const std::string_view name = argument.split('=').first;
-    if (!name.starts_with("xla_") || cl::getRegisteredOptions().contains(name)) continue;
-    std::vector<std::string_view> known;
-    for (const auto& [flag, option] : cl::getRegisteredOptions()) {
-      if (flag.starts_with("xla_")) known.push_back(flag);
-    }
-    std::ranges::sort(known);
-    return Error("XLA's flag --{} has no counterpart here{}", name, DidYouMean(name, known))
-        .Note({}, "those that do are --{}", Join(known, ", --"));
-  }
-  return absl::OkStatus();
+absl::Status NoSuchXlaFlag(std::string_view name) {
+  std::vector<std::string_view> known = FlagNames();
+  std::erase_if(known, [](std::string_view flag) { return !flag.starts_with("xla_"); });
+  return Error("XLA's flag --{} has no counterpart here{}", name, DidYouMean(name, known))
+      .Note({}, "those that do are --{}", Join(known, ", --"));
 }
 
 absl::StatusOr<std::vector<const PassInfo*>> DisabledPasses(std::span<const PassInfo> passes) {

@@ -11,8 +11,8 @@ namespace hlo {
 // Makes them known to the command line.
 void RegisterXlaFlags();
 
-// Fails if an argument is some other --xla_... flag.
-absl::Status RejectUnknownXlaFlags(std::span<char* const> arguments);
+// The error for any other --xla_... flag.
+absl::Status NoSuchXlaFlag(std::string_view name);
 
 // The passes that --xla_disable_hlo_passes names.
 absl::StatusOr<std::vector<const PassInfo*>> DisabledPasses(std::span<const PassInfo> passes);

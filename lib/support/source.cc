@@ -6,6 +6,7 @@
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Process.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/WithColor.h"
 #include "llvm/Support/raw_ostream.h"
@@ -73,6 +74,10 @@ Source::~Source() = default;
 absl::StatusOr<std::shared_ptr<const Source>> Source::Read(const std::string& path) {
   if (uint64_t bytes = 0; !llvm::sys::fs::file_size(path, bytes)) {
     HLO_RETURN_IF_ERROR(CheckSize(path, bytes));
+  }
+  if (path == "-" && llvm::sys::Process::StandardInIsUserInput()) {
+    llvm::WithColor::note()
+        << "reading HLO from the terminal, up to Ctrl-D; --help shows the usage\n";
   }
   auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path);
   if (!buffer) {

@@ -36,6 +36,11 @@ int main(int argc, char** argv) {
   cl::opt<std::string> after_path(cl::Positional, cl::Required, cl::desc("AFTER"), category);
   cl::opt<bool> metadata("metadata", cl::desc("Count changes of metadata too"), category);
   if (!hlo::ParseCommandLine(argc, argv, kProgram, "compares two HLO modules", kExamples)) return 1;
+  if (before_path == "-" && after_path == "-") {
+    hlo::ReportError(hlo::Error("only one of the modules can come from standard input"), nullptr,
+                     kProgram);
+    return 1;
+  }
 
   const std::unique_ptr<hlo::Module> before = Read(before_path);
   const std::unique_ptr<hlo::Module> after = before ? Read(after_path) : nullptr;

@@ -105,6 +105,16 @@ absl::StatusOr<std::vector<Outcome>> CompileAndRun(Module& module,
   return outcomes;
 }
 
+absl::StatusOr<std::vector<Outcome>> InterpretAlone(Module& module,
+                                                    std::span<const std::vector<Literal>> arguments,
+                                                    const EvalOptions& options) {
+  if (cross_check) {
+    return Error(
+        "--cross-check compares with the interpreter, so it needs --platform=gpu or gpu-sim");
+  }
+  return Interpret(module, arguments, options);
+}
+
 // There is no time worth reporting but a GPU's.
 template <Platform kRun>
 absl::StatusOr<std::vector<Outcome>> Untimed(Module& module,
@@ -118,7 +128,7 @@ absl::StatusOr<std::vector<Outcome>> Untimed(Module& module,
 
 std::vector<NamedPlatform> Platforms() {
   return {
-      {"interpreter", Untimed<Interpret>},
+      {"interpreter", Untimed<InterpretAlone>},
       {"gpu-sim", Untimed<CompileAndRun<gpu::RunInSimulator>>, ReportKernels},
       {"gpu", CompileAndRun<gpu::RunOnGpu>},
   };

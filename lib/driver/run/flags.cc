@@ -1,8 +1,7 @@
 #include "lib/driver/run/flags.h"
 
-#include <cmath>
-
 #include "hlo/driver/command_line.h"
+#include "lib/driver/limit_flag.h"
 #include "llvm/Support/CommandLine.h"
 
 namespace hlo::run {
@@ -18,26 +17,6 @@ Examples:
   hlo-run m.hlo --replicas=4                             simulate four devices
   hlo-run m.hlo --kernel-report                          judge its GPU kernels without a GPU
 )";
-
-// A positive number, which may have an exponent or end in K, M, G or T for a power of 1024.
-class LimitParser : public cl::parser<double> {
- public:
-  using parser::parser;
-
-  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): LLVM calls it by name.
-  bool parse(cl::Option& option, llvm::StringRef /*name*/, llvm::StringRef text, double& limit) {
-    limit = INFINITY;
-    if (text == "none") return false;
-    const size_t power = llvm::StringRef("KMGT").find(text.take_back().upper()) + 1;
-    if (text.empty() || text.drop_back(power > 0 ? 1 : 0).getAsDouble(limit) || !(limit > 0)) {
-      return option.error("'" + text + "' is not a limit such as 1000, 1e10, 16G or none");
-    }
-    limit = std::ldexp(limit, 10 * power);
-    return false;
-  }
-};
-
-int64_t ToLimit(double limit) { return limit < 0x1p63 ? static_cast<int64_t>(limit) : INT64_MAX; }
 
 class ToleranceParser : public cl::parser<double> {
  public:
@@ -74,12 +53,11 @@ std::optional<Flags> ParseFlags(int argc, char** argv) {
                          cl::value_desc("n"), category);
   cl::opt<unsigned> replicas("replicas", cl::desc("Number of replicas (default: the module's)"),
                              cl::value_desc("n"), category);
-  cl::opt<double, false, LimitParser> max_steps(
-      "max-steps", cl::desc("Give up after this many steps of about 1 ns (default: 5e9)"),
-      cl::value_desc("n|none"), cl::init(limits.max_steps), category);
-  cl::opt<double, false, LimitParser> max_memory(
-      "max-memory", cl::desc("Refuse to hold more bytes of arrays (default: 4G)"),
-      cl::value_desc("n|none"), cl::init(limits.max_bytes), category);
+  LimitFlag max_steps("max-steps",
+                      cl::desc("Give up after this many steps of about 1 ns (default: 5e9)"),
+                      cl::value_desc("n|none"), cl::init(limits.max_steps), category);
+  LimitFlag max_memory("max-memory", cl::desc("Refuse to hold more bytes of arrays (default: 4G)"),
+                       cl::value_desc("n|none"), cl::init(limits.max_bytes), category);
   cl::opt<bool> stand_ins("stand-in-constants", cl::desc("Give {...} constants seeded values"),
                           category);
   cl::opt<bool> opaque("opaque-calls",
@@ -93,10 +71,16 @@ std::optional<Flags> ParseFlags(int argc, char** argv) {
       "kernel-report", cl::ValueOptional, cl::value_desc("json"),
       cl::desc("Print the registers and memory traffic of each GPU kernel instead of running"),
       category);
-  if (!ParseCommandLine(argc, argv, "hlo-run", "runs a module of XLA's HLO", kExamples))
+  if (!ParseCommandLine(argc, argv, "hlo-run", "runs a module of XLA's HLO", kExamples)) {
     return std::nullopt;
+  }
   if (replicas.getNumOccurrences() > 0 && replicas == 0) {
     replicas.error("there must be at least 1 replica");
+    return std::nullopt;
+  }
+  for (auto* tolerance : {&atol, &rtol}) {
+    if (tolerance->getNumOccurrences() == 0 || !expected.empty()) continue;
+    tolerance->error("it applies only to --expect");
     return std::nullopt;
   }
   if (!report.empty() && report != "text" && report != "json") {

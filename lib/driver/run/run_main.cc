@@ -7,7 +7,6 @@
 #include "hlo/driver/protos.h"
 #include "hlo/ir/verifier.h"
 #include "hlo/support/output.h"
-#include "hlo/support/suggest.h"
 #include "hlo/text/split_input.h"
 #include "lib/driver/run/arguments.h"
 #include "lib/driver/run/flags.h"
@@ -34,10 +33,8 @@ absl::StatusOr<NamedPlatform> ChoosePlatform(const run::Flags& flags,
     return Error("--kernel-report needs --platform=gpu-sim");
   }
   if (found != platforms.end()) return *found;
-  const auto names =
-      std::ranges::to<std::vector>(std::views::transform(platforms, &NamedPlatform::name));
-  return Error("unknown platform '{}'{}; this build has {}", name, DidYouMean(name, names),
-               Join(names));
+  const auto names = std::views::transform(platforms, &NamedPlatform::name);
+  return Error("unknown platform '{}'; the platforms are {}", name, Join(names));
 }
 
 absl::StatusOr<std::vector<Outcome>> Execute(Module& module, Platform platform,

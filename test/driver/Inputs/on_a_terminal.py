@@ -15,7 +15,7 @@ parser.add_argument("command", nargs=argparse.REMAINDER)
 options = parser.parse_args()
 
 screen, terminal = pty.openpty()
-with subprocess.Popen(options.command, stdout=terminal, stderr=terminal) as process:
+with subprocess.Popen(options.command, stdin=terminal, stdout=terminal, stderr=terminal) as process:
     os.close(terminal)
     written = b""
     with contextlib.suppress(OSError):  # How Linux says that the terminal has closed.
