@@ -123,7 +123,8 @@ class RepairKernel {
     sequence_.Launch(emitter_, Blocks(), kThreads);
     // As a rule it reads the stats, and little else.
     const double rows = static_cast<double>(call_.q.sizes[0] * call_.q.sizes[1] * queries_);
-    sequence_.SetSeconds(DeviceModel().Seconds(4 * rows, 0, static_cast<double>(Blocks() * kThreads)));
+    sequence_.SetSeconds(
+        DeviceModel().Seconds(4 * rows, 0, static_cast<double>(Blocks() * kThreads)));
   }
 
   Index Constant(int64_t number) { return emitter_.indexer().Constant(number); }

@@ -180,7 +180,8 @@ std::vector<Buffer> BindBuffers(Sequence& sequence, const Instruction& fusion, c
       buffers[id] = sequence.AddScratch(array.shape);
       const Target targets[] = {{{&input}, buffers[id]}};
       EmitLoops(sequence, targets);
-      sequence.SetSeconds(2 * static_cast<double>(array.shape.byte_size()) / DeviceModel().bytes_per_second);
+      sequence.SetSeconds(2 * static_cast<double>(array.shape.byte_size()) /
+                          DeviceModel().bytes_per_second);
     } else if (plan.placements[id].memory == loops::Memory::kResult) {
       const int64_t leaf = graph[array.kind == Kind::kOutput ? id : array.output].leaf;
       buffers[id] = {{KernelArgument::Kind::kResult, 0, leaf}, LeafShape(fusion.shape(), leaf)};

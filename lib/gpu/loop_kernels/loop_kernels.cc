@@ -119,13 +119,14 @@ class LoopKernelMaker {
     }
     const double kernel = choice->seconds * 1e6, host = choice->host_seconds * 1e6;
     if (kernel * (choice->form.team == Team::kGrid ? kGridMargin : 1) >= host && !options_.team) {
-      rewriter_.Remark(*loop,
-                       "'{}' stays on the host: its launches take {:.1f} us, and {} {:.1f} us",
-                       loop->name(), host, Describe(*choice), kernel);
+      rewriter_.Remark(
+          *loop,
+          "'{}' stays on the host: by estimate its launches take {:.1f} us, and {} {:.1f} us",
+          loop->name(), host, Describe(*choice), kernel);
       return false;
     }
     rewriter_.Remark(
-        *loop, "'{}' becomes one kernel: {}, which takes {:.1f} us where launches take {:.1f} us",
+        *loop, "'{}' becomes one kernel: {}; by estimate {:.1f} us, where launches take {:.1f} us",
         loop->name(), Describe(*choice), kernel, host);
     rewriter_.Count("loop kernels");
     LoopWrapper(loop, is_invariant_).Run(choice->form, rewriter_);

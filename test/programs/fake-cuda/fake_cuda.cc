@@ -201,7 +201,8 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned, unsigned threads,
-                        unsigned, unsigned, unsigned shared_bytes, CUstream, void** arguments, void**) {
+                        unsigned, unsigned, unsigned shared_bytes, CUstream, void** arguments,
+                        void**) {
   if (const CUresult outcome = Outcome("cuLaunchKernel")) return outcome;
   if (blocks == 0 || threads == 0 || threads > 1024 || shared_bytes > function->shared_limit) {
     return CUDA_ERROR_INVALID_VALUE;
