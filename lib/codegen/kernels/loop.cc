@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "lib/codegen/elements/movement.h"
+#include "lib/codegen/kernels/patches.h"
 #include "lib/codegen/kernels/skeletons.h"
 #include "lib/codegen/ssa/arithmetic.h"
 #include "lib/codegen/ssa/machine.h"
@@ -24,9 +25,13 @@ struct Write {
   int64_t start = 0;
 };
 
+Space SpaceOf(const Write& write) {
+  return Space(write.source.shape().dimensions(), write.buffer.shape.layout().minor_to_major);
+}
+
 Placed EmitElement(Emitter& emitter, const Write& write, Index position) {
   const IntList sizes = write.source.shape().dimensions();
-  Coordinates at = Space(sizes, write.buffer.shape.layout().minor_to_major).Delinearize(position);
+  Coordinates at = SpaceOf(write).Delinearize(position);
   const Scalar element = emitter.Read(write.source, at).Run();
   if (write.update) {
     const auto indices = std::span(write.update->operands).subspan(2);
@@ -55,7 +60,7 @@ bool StoresVectors(const Write& write, int64_t width) {
   return true;
 }
 
-Piece PieceOf(const Sequence& sequence, const std::vector<Write>& writes) {
+Piece PieceOf(Sequence& sequence, const std::vector<Write>& writes) {
   const int64_t count = writes[0].source.size();
   Arrays sources;
   int64_t width = kVectorBytes;
@@ -67,13 +72,15 @@ Piece PieceOf(const Sequence& sequence, const std::vector<Write>& writes) {
   // Stores of single elements coalesce only if neighbouring threads have neighbouring ones.
   const bool is_vector =
       std::ranges::all_of(writes, [&](const Write& write) { return StoresVectors(write, width); });
+  const PatchOrder order(sequence.context(), sources, SpaceOf(writes[0]), is_vector ? width : 1,
+                         kLoopThreads);
   return {count / width, [=](Emitter& emitter, Index thread) {
             emitter.set_vector_width(is_vector ? width : 1);
             std::vector<std::vector<Placed>> elements(writes.size());
             for (size_t i = 0; i < writes.size(); ++i) {
               for (int64_t lane = 0; lane < width; ++lane) {
                 const Index position =
-                    is_vector ? thread * width + lane : thread + lane * (count / width);
+                    is_vector ? order(thread) * width + lane : order(thread + lane * (count / width));
                 elements[i].push_back(EmitElement(emitter, writes[i], position));
               }
             }

@@ -11,6 +11,7 @@
 
 #include "lib/codegen/elements/folds.h"
 #include "lib/codegen/elements/movement.h"
+#include "lib/codegen/kernels/patches.h"
 #include "lib/codegen/kernels/skeletons.h"
 #include "lib/codegen/ssa/arithmetic.h"
 #include "lib/codegen/ssa/machine.h"
@@ -126,6 +127,7 @@ struct Job {
   std::vector<Output> full;                      // and of the size of its operand.
   bool full_needs_last_level = false;
   Geometry geometry;
+  PatchOrder order;  // Of the steps of a row kernel.
   // For each accumulator of the folds: partial totals to fold instead of the terms, or to write.
   std::vector<Buffer> partials_in;
   std::vector<Buffer> partials_out;
@@ -225,7 +227,7 @@ class FoldKernel {
     std::vector<std::pair<Value, Elements>> stores;
     for (int64_t i = 0; i < count; ++i) {
       const Value is_present = IsBelow(first + i * stride(), geometry_.steps());
-      const Index step = Confine(first + i * stride(), {0, geometry_.steps() - 1});
+      const Index step = job_.order(Confine(first + i * stride(), {0, geometry_.steps() - 1}));
       const Totals next = ReadStep(folds, step);
       totals = i == 0 ? next : JoinIf(is_present, folds, totals, next);
       if (!writes_full || job_.full.empty()) continue;
@@ -505,6 +507,11 @@ bool TryEmitSharedFolds(Sequence& sequence, std::span<const Node* const> folds,
     if (geometry.splits > kMaxForgoneSplits && geometry.unsplit_trips() > kMaxForgoneTrips)
       return false;
     geometry.splits = 1;
+  }
+
+  if (geometry.is_row && geometry.elements == 1) {
+    job.order = PatchOrder(sequence.context(), lead.operands, TermSpace(lead), geometry.width,
+                           geometry.team);
   }
 
   if (geometry.splits == 1) {

@@ -13,7 +13,6 @@
 namespace hlo::gpu::codegen {
 namespace {
 
-constexpr int64_t kLoopThreads = 128;
 constexpr int64_t kMaxPiecesPerKernel = 48;
 // CUDA's limits.
 constexpr int64_t kMaxBlocks = INT32_MAX;
@@ -127,7 +126,10 @@ void Sequence::Launch(std::span<const Piece> pieces) {
 
 int64_t Sequence::CodeSize(std::span<const Array> roots) const {
   int64_t size = 0;
-  for (const Node* node : context_.Region(roots)) size += CodeSizeOf(*node);
+  for (const Node* node : context_.Region(roots)) {
+    // A scalar is computed once, however many elements a thread has.
+    if (node->shape().element_count() > 1) size += CodeSizeOf(*node);
+  }
   return size;
 }
 

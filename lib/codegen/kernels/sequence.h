@@ -14,6 +14,8 @@ namespace hlo::gpu::codegen {
 // The threads that keep a large GPU busy: about half of what an H100 holds at once.
 inline constexpr int64_t kThreadsToFillDevice = int64_t{1} << 17;
 
+inline constexpr int64_t kLoopThreads = 128;  // Of a block that runs pieces.
+
 // An array and the buffer that a kernel is to write it to.
 struct Target {
   Array array;
