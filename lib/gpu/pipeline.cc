@@ -30,7 +30,8 @@ constexpr std::string_view kShapeControlFlow =
 constexpr std::string_view kMoveDots = "scan-dots";
 constexpr std::string_view kRotate = "rotate-loops";
 
-constexpr std::string_view kUseAttention = "gpu-attention";
+// A causal mask that was handed to a loop is then unused.
+constexpr std::string_view kUseAttention = "gpu-attention,while-simplify,dce";
 constexpr std::string_view kMakeLoopKernels = "flatten-call-graph,loop-kernels(shared-kib={})";
 constexpr std::string_view kLayOut = "flatten-call-graph,layout-assignment";
 constexpr std::string_view kCallLibraries = "gpu-libraries(sm={},plan-version={})";

@@ -79,8 +79,8 @@ Piece PieceOf(Sequence& sequence, const std::vector<Write>& writes) {
             std::vector<std::vector<Placed>> elements(writes.size());
             for (size_t i = 0; i < writes.size(); ++i) {
               for (int64_t lane = 0; lane < width; ++lane) {
-                const Index position =
-                    is_vector ? order(thread) * width + lane : order(thread + lane * (count / width));
+                const Index position = is_vector ? order(thread) * width + lane
+                                                 : order(thread + lane * (count / width));
                 elements[i].push_back(EmitElement(emitter, writes[i], position));
               }
             }

@@ -45,8 +45,9 @@ std::vector<int64_t> PitchesOfReuse(std::span<const Node* const> region, const S
         shape.rank() != std::ssize(space.sizes())) {
       continue;
     }
-    const Node* other =
-        node->Is(Opcode::kSlice) ? std::exchange(last_slice[node->operands[0].node], node) : nullptr;
+    const Node* other = node->Is(Opcode::kSlice)
+                            ? std::exchange(last_slice[node->operands[0].node], node)
+                            : nullptr;
     for (int64_t i = 0; i < shape.rank(); ++i) {
       int64_t reach = 0;
       if (node->Is(Opcode::kReduceWindow)) {

@@ -57,6 +57,8 @@ class ThinKernel {
     slice_stride_ = along_terms ? 1 : geometry.teams;
     team_ = along_terms ? thread_ / geometry.slices : thread_ % geometry.teams;
     slice_ = thread_ / slice_stride_ % geometry.slices;
+    const int64_t sizes[] = {geometry.teams, geometry.sizes.rows * kThinPatch};
+    slots_ = Space(sizes, along_terms ? IntList{1, 0} : IntList{0, 1});
   }
 
   void Run() {
@@ -69,10 +71,10 @@ class ThinKernel {
                                parts * geometry_.tile_size());
     builder.BeginIf(is_writer);
     for (Index which = first; const Value sum : sums) {
-      const Index slot =
-          which / kThinPatch * geometry_.tile_columns() + team_ * kThinPatch + which % kThinPatch;
-      shared.Store(slice_ / per_warp * geometry_.tile_size() + slot, {{ElementType::kF32, sum}});
-      which = which + 1;
+      shared.Store(slice_ / per_warp * geometry_.tile_size() +
+                       slots_.Linearize(emitter_.indexer(), {team_, which}),
+                   {{ElementType::kF32, sum}});
+      which = which + geometry_.sizes.rows * kThinPatch / std::ssize(sums);
     }
     builder.EndIf();
     Barrier(builder);
@@ -126,7 +128,7 @@ class ThinKernel {
     return step.End(sums, sizes.rows <= 2 ? Unrolling::kAllowed : Unrolling::kNever);
   }
 
-  // The sums that a thread is left with.
+  // The sums that a thread is left with are evenly spaced from the first.
   struct Share {
     Index first;
     Value is_writer;  // Of the threads that have the same sums, one is.
@@ -147,25 +149,26 @@ class ThinKernel {
       }
       const int64_t half = std::ssize(sums) / 2;
       for (int64_t i = 0; i < half; ++i) {
-        sums[i] = Select(is_low, sums[i], sums[half + i]) +
-                  ShuffleXor(Select(is_low, sums[half + i], sums[i]), mask);
+        const Value even = sums[2 * i], odd = sums[2 * i + 1];
+        sums[i] = Select(is_low, even, odd) + ShuffleXor(Select(is_low, odd, even), mask);
       }
       sums.resize(half);
-      share.first = share.first + bit * half;
+      share.first = share.first + bit * distance;
     }
     return share;
   }
 
   void Write(const SharedScalars& shared, int64_t parts, Index slot) {
     const int64_t size = geometry_.tile_size();
-    const Index column =
-        block_ % geometry_.tiles() * geometry_.tile_columns() + slot % geometry_.tile_columns();
-    emitter_.builder().BeginIf(IsBelow(slot, size) & IsBelow(column, geometry_.sizes.columns));
-    slot = Assume(slot, {0, size - 1});
+    const Value is_slot = IsBelow(slot, size);
+    slot = Confine(slot, {0, size - 1});
+    const Coordinates at = slots_.Delinearize(slot);
+    const Index column = block_ % geometry_.tiles() * geometry_.tile_columns() +
+                         at[0] * kThinPatch + at[1] % kThinPatch;
+    emitter_.builder().BeginIf(is_slot & IsBelow(column, geometry_.sizes.columns));
     Scalar sum = shared.Load(slot)[0];
     for (int64_t part = 1; part < parts; ++part) sum = Add(sum, shared.Load(slot + part * size)[0]);
-    emitter_.Store(result_,
-                   emitter_.OffsetOf(result_, Place(slot / geometry_.tile_columns(), column)), sum);
+    emitter_.Store(result_, emitter_.OffsetOf(result_, Place(at[1] / kThinPatch, column)), sum);
     emitter_.builder().EndIf();
   }
 
@@ -180,6 +183,7 @@ class ThinKernel {
   Index team_;
   Index slice_;
   int64_t slice_stride_ = 1;  // Between the threads of neighbouring slices.
+  Space slots_;  // By team and sum, in an order that gives the threads of a warp different banks.
 };
 
 }  // namespace
