@@ -44,8 +44,21 @@ class Verifier {
   }
 
  private:
+  // Its own, and those in its attributes.
+  absl::Status CheckShapes(const Instruction& op) {
+    if (op.Is(Opcode::kOutfeed)) {
+      HLO_RETURN_IF_ERROR(shapes_.Check(op.attrs<OutfeedAttrs>().shape, op.location()));
+    } else if (op.Is(Opcode::kCustomCall)) {
+      const auto& constraints = op.attrs<CustomCallAttrs>().operand_layout_constraints;
+      for (const Shape shape : constraints.value_or(List<Shape>())) {
+        HLO_RETURN_IF_ERROR(shapes_.Check(shape, op.location()));
+      }
+    }
+    return shapes_.Check(op.shape(), op.location());
+  }
+
   absl::Status Check(const Instruction& op) {
-    HLO_RETURN_IF_ERROR(shapes_.Check(op.shape(), op.location()));
+    HLO_RETURN_IF_ERROR(CheckShapes(op));
     HLO_ASSIGN_OR_RETURN(const Shape inferred, InferShape(op));
     if (inferred != op.shape() && !Compatible(inferred, op.shape()) &&
         !(MayRoundResult(op.opcode()) && CompatibleButForPrecision(inferred, op.shape()))) {
