@@ -5,6 +5,7 @@ The text grows in proportion to N, so anything that grows faster is a fault of t
 
 import argparse
 import itertools
+import random
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,10 @@ from typing import TextIO
 
 ROW = "f32[4]"
 STATE = f"(s32[], {ROW})"
+MATRIX = "f32[64,64]"
+TRIPS = 12
+STACK = f"f32[{TRIPS},64,64]"
+LAYER = "f32[1,64,64]"
 
 
 class Writer:
@@ -55,6 +60,37 @@ class Writer:
         for value in others:
             first = self.op("add", first, value)
         return first
+
+    def splat(self, value: float, shape: str) -> str:
+        scalar = self.op("constant", value, shape=f"{shape.partition('[')[0]}[]")
+        return self.op("broadcast", scalar, shape=shape, dimensions="{}")
+
+    def dot(self, lhs: str, rhs: str, shape: str = "", over: tuple[int, int] = (1, 0)) -> str:
+        left, right = (braces([dimension]) for dimension in over)
+        return self.op(
+            "dot", lhs, rhs, shape=shape, lhs_contracting_dims=left, rhs_contracting_dims=right
+        )
+
+    def read_row(self, stack: str, index: str) -> str:
+        start = [index, *[self.integer(0)] * 2]
+        row = self.op("dynamic-slice", stack, *start, shape=LAYER, dynamic_slice_sizes="{1,64,64}")
+        return self.op("reshape", row, shape=MATRIX)
+
+    def write_row(self, stack: str, index: str, value: str) -> str:
+        start = [index, *[self.integer(0)] * 2]
+        row = self.op("reshape", value, shape=LAYER)
+        return self.op("dynamic-update-slice", stack, row, *start, shape=STACK)
+
+    @contextmanager
+    def scan(self, suffix: object, slots: list[str], trips: int = TRIPS) -> Iterator[list[str]]:
+        """Gives the counter and the slots of a counted loop. The body replaces those it changes."""
+        state = f"({', '.join(['s32[]', *slots])})"
+        self.condition(f"more{suffix}", state, trips)
+        with self.computation(f"step{suffix}"):
+            old = self.parameter(state)
+            values = [self.element(old, i) for i in range(len(slots) + 1)]
+            yield values
+            self.next_state(old, *values[1:])
 
     def function(self, name: str, opcode: str, shape: str = ROW, arity: int = 1) -> None:
         with self.computation(name):
@@ -211,13 +247,56 @@ def reshapes(w: Writer, n: int) -> None:
 @shape(10_000)
 def dots(w: Writer, n: int) -> None:
     with w.computation():
-        weights = w.parameter("f32[64,64]")
-        contract = {"lhs_contracting_dims": "{1}", "rhs_contracting_dims": "{0}"}
+        weights = w.parameter(MATRIX)
+        w.series(n, lambda value, _: w.op("tanh", w.dot(value, weights)), MATRIX)
+
+
+@shape(2_000)
+def epilogues(w: Writer, n: int) -> None:
+    """Each product is scaled, and has a bias, a residual and a GELU."""
+    half = "bf16[64,64]"
+    with w.computation():
+        weights = w.parameter(half)
+        bias = w.op("broadcast", w.parameter("bf16[64]"), shape=half, dimensions="{1}")
+
+        def times(factor: float, value: str) -> str:
+            return w.op("multiply", value, w.splat(factor, half))
 
         def step(value: str, _: int) -> str:
-            return w.op("tanh", w.op("dot", value, weights, shape="", **contract))
+            x = w.total([times(0.5, w.dot(value, weights)), bias, weights])
+            cube = w.op("multiply", w.op("multiply", x, x), x)
+            tanh = w.op("tanh", times(0.797884583, w.op("add", x, times(0.044715, cube))))
+            return w.op("multiply", x, times(0.5, w.op("add", tanh, w.splat(1, half))))
 
-        w.series(n, step, "f32[64,64]")
+        w.series(n, step, half)
+
+
+@shape(1_000)
+def attentions(w: Writer, n: int) -> None:
+    """All share their keys and their causal mask."""
+    head, scores = "bf16[256,64]", "f32[256,256]"
+    w.function("largest", "maximum", "f32[]", arity=2)
+    w.function("sum", "add", "f32[]", arity=2)
+    with w.computation():
+        keys = w.parameter(head)
+        indices = [w.op("iota", shape="s32[256,256]", iota_dimension=i) for i in (0, 1)]
+        mask = w.op("compare", *indices, direction="GE")
+
+        def along_rows(value: str, fold: str, initial: str) -> str:
+            start = w.op("constant", initial, shape="f32[]")
+            folded = w.op("reduce", value, start, dimensions="{1}", to_apply=fold)
+            return w.op("broadcast", folded, shape=scores, dimensions="{0}")
+
+        def step(value: str, _: int) -> str:
+            products = w.dot(value, keys, scores, over=(1, 1))
+            kept = w.op("select", mask, products, w.splat(-1e30, scores))
+            powers = w.op(
+                "exponential", w.op("subtract", kept, along_rows(kept, "largest", "-inf"))
+            )
+            weights = w.op("divide", powers, along_rows(powers, "sum", "0"))
+            return w.dot(w.op("convert", weights, shape="bf16[256,256]"), value)
+
+        w.series(n, step, head)
 
 
 @shape(30_000)
@@ -428,6 +507,128 @@ def shared_long_body(w: Writer, n: int) -> None:
         w.series(n, lambda value, _: w.element(w.loop(value), 1))
 
 
+@shape(2_000)
+def kernel_loops(w: Writer, n: int) -> None:
+    """Each becomes a kernel of its own."""
+    for i in range(n):
+        with w.scan(i, [ROW], trips=100 + i) as values:
+            values[1] = w.op("sine", w.op("add", values[1], w.splat(i, ROW)))
+    with w.computation():
+        w.series(n, lambda value, i: w.element(w.loop(value, suffix=i), 1))
+
+
+@shape(400)
+def staged_loop(w: Writer, n: int) -> None:
+    """Each sum needs a barrier, and at this size the loop still fits one kernel."""
+    w.function("sum", "add", "f32[]", arity=2)
+    with w.scan("", ["f32[256]"], trips=100) as values:
+        zero = w.op("constant", 0, shape="f32[]")
+        for _ in range(n):
+            norm = w.op("reduce", values[1], zero, dimensions="{0}", to_apply="sum")
+            spread = w.op("broadcast", norm, shape="f32[256]", dimensions="{}")
+            values[1] = w.op("subtract", values[1], spread)
+    with w.computation():
+        w.loop(w.parameter("f32[256]"))
+
+
+@shape(2_000)
+def counted_nest(w: Writer, n: int) -> None:
+    """Each level has its own counter, so the trips in all pass any number."""
+    w.small_loop(0, trips=TRIPS)
+    for i in range(1, n):
+        with w.scan(i, [ROW]) as values:
+            values[1] = w.op("sine", w.element(w.loop(values[1], suffix=i - 1), 1))
+    with w.computation():
+        w.loop(w.parameter(), suffix=n - 1)
+
+
+@shape(2_000)
+def uncounted_loops(w: Writer, n: int) -> None:
+    """Each holds a library call, so the host runs it."""
+    state = f"(s32[], {MATRIX}, s32[])"
+    with w.computation("more"):
+        both = w.parameter(state)
+        w.op("compare", w.element(both, 0), w.element(both, 2), direction="LT")
+    with w.computation("step"):
+        old = w.parameter(state)
+        spectrum = w.op("convert", w.element(old, 1), shape="c64[64,64]")
+        spectrum = w.op("fft", spectrum, fft_type="FFT", fft_length="{64}")
+        w.next_state(old, w.op("real", spectrum), w.element(old, 2))
+    with w.computation():
+        trips = w.op("and", w.parameter("s32[]"), w.integer(1))
+        w.series(n, lambda value, _: w.element(w.loop(value, trips), 1), MATRIX)
+
+
+@shape(1_000)
+def many_scans(w: Writer, n: int) -> None:
+    """Each multiplies the rows of the two stacks of the scan before it, and writes two more."""
+    with w.scan("", [MATRIX, *[STACK] * 4]) as values:
+        index, weights, first, second = values[:4]
+        row = w.op("tanh", w.dot(w.read_row(first, index), weights))
+        row = w.op("add", row, w.read_row(second, index))
+        values[4] = w.write_row(values[4], index, row)
+        values[5] = w.write_row(values[5], index, w.op("multiply", row, row))
+    with w.computation():
+        weights, zeros = w.parameter(MATRIX), w.splat(0, STACK)
+        stacks = [w.parameter(STACK), w.parameter(STACK)]
+        for _ in range(n):
+            loop = w.loop(weights, *stacks, zeros, zeros)
+            stacks = [w.element(loop, 4), w.element(loop, 5)]
+        w.op("tuple", *stacks)
+
+
+@shape(2_000)
+def wide_scan(w: Writer, n: int) -> None:
+    """It has N dots that can move before it, and N sums of dots that can move after it."""
+    with w.scan("", [MATRIX, MATRIX, *[STACK, MATRIX] * n]) as values:
+        index, weights = values[:2]
+        for slot in range(3, 2 * n + 3, 2):
+            row = w.read_row(values[slot], index)
+            values[2] = w.op("tanh", w.op("add", values[2], w.dot(row, weights)))
+            values[slot + 1] = w.op("add", values[slot + 1], w.dot(row, values[2]))
+    with w.computation():
+        loop = w.loop(*map(w.parameter, [MATRIX, MATRIX, *[STACK, MATRIX] * n]))
+        w.total(w.element(loop, slot) for slot in range(2, 2 * n + 3, 2))
+
+
+@shape(4_000)
+def wide_stacks(w: Writer, n: int) -> None:
+    """One scan saves N stacks for another, and every second one follows from its neighbour."""
+    with w.scan("_forward", [MATRIX, *[STACK] * n]) as values:
+        for i in range(n):
+            values[1] = w.op(("sine", "negate")[i % 2], values[1])
+            values[i + 2] = w.write_row(values[i + 2], values[0], values[1])
+    with w.scan("_backward", [MATRIX, *[STACK] * n]) as values:
+        index = w.op("subtract", w.integer(TRIPS - 1), values[0])
+        values[1] = w.total([values[1], *(w.read_row(stack, index) for stack in values[2:])])
+    with w.computation():
+        forward = w.loop(w.parameter(MATRIX), *[w.splat(0, STACK)] * n, suffix="_forward")
+        saved = [w.element(forward, i + 1) for i in range(n + 1)]
+        w.element(w.loop(*saved, suffix="_backward"), 1)
+
+
+@shape(10_000)
+def trip_values(w: Writer, n: int) -> None:
+    """A chain of integers that follow from the trip, each of which picks a row."""
+    with w.scan("", [MATRIX, STACK]) as values:
+        index = values[0]
+        for _ in range(n):
+            index = w.op("subtract", w.integer(TRIPS - 1), index)
+            values[1] = w.op("subtract", w.read_row(values[2], index), values[1])
+    with w.computation():
+        w.loop(w.parameter(MATRIX), w.parameter(STACK))
+
+
+@shape(5_000)
+def cheap_branches(w: Writer, n: int) -> None:
+    w.function("then", "sine")
+    w.function("otherwise", "abs")
+    cases = {"true_computation": "then", "false_computation": "otherwise"}
+    with w.computation():
+        test = w.parameter("pred[]")
+        w.series(n, lambda value, _: w.op("conditional", test, value, value, shape="", **cases))
+
+
 @shape(10_000)
 def many_branches(w: Writer, n: int) -> None:
     for i in range(n):
@@ -513,11 +714,67 @@ def large_constant(w: Writer, n: int) -> None:
         w.op("add", w.parameter(f"f32[{n}]"), table)
 
 
+@shape(100_000_000)
+def large_broadcast(w: Writer, n: int) -> None:
+    """Whatever folds it must not write it out."""
+    array = f"f32[{n}]"
+    with w.computation():
+        twos = w.splat(2, array)
+        ramp = w.op("iota", shape=array, iota_dimension=0)
+        w.total([w.op("multiply", twos, twos), ramp, w.parameter(array)])
+
+
 @shape(1_000_000)
 def long_metadata(w: Writer, n: int) -> None:
     with w.computation():
         scopes = r"jit(f)/scan[name=\"a\"]/" * (n // 24)
         w.series(10, lambda value, i: w.op("tanh", value, metadata=f'{{op_name="{scopes}{i}"}}'))
+
+
+@shape(1_000)
+def instruction_dump(w: Writer, n: int) -> None:
+    """As JAX writes N layers, each a loop around a call. 1 GB at N = 160,000."""
+    array = f"{MATRIX}{{1,0}}"
+    state = f"(s32[], {array}, f32[])"
+
+    def op(opcode: str, *operands: object, shape: str = array, **attributes: object) -> str:
+        source = f'{{op_name="jit(step)/layer/while/body/{opcode}" stack_frame_id={i % 99 + 1}}}'
+        return w.op(opcode, *operands, shape=shape, **attributes, metadata=source)
+
+    for i in range(n):
+        with w.computation(f"layer{i}"):
+            value, scale = w.parameter(array), w.parameter(array)
+            for _ in range(12):
+                value = op("add", op("tanh", op("multiply", value, scale)), value)
+        with w.scan(i, [array, "f32[]"]) as values:
+            scale = op("broadcast", values[2], dimensions="{}")
+            values[1] = op("call", values[1], scale, to_apply=f"layer{i}")
+    with w.computation():
+        value = w.parameter(array)
+        for i in range(n):
+            start = op("tuple", w.integer(0), value, op("constant", i, shape="f32[]"), shape=state)
+            loop = op("while", start, shape=state, condition=f"more{i}", body=f"step{i}")
+            value = op("get-tuple-element", loop, index=1)
+
+
+@shape(4)
+def constant_dump(w: Writer, n: int) -> None:
+    """N loops, each with a matrix of weights that is invariant. 1 GB at N = 80."""
+    array = "f32[1024,1024]"
+    generator = random.Random(0)
+    rows = [braces(f"{generator.gauss(0, 0.02):.9g}" for _ in range(1024)) for _ in range(1024)]
+    for i in range(n):
+        with w.computation(f"layer{i}"):
+            w.op("tanh", w.dot(w.parameter(array), w.parameter(array)))
+        with w.scan(i, [array, array]) as values:
+            values[1] = w.op("call", *values[1:], to_apply=f"layer{i}")
+
+    def step(value: str, i: int) -> str:
+        weights = w.op("constant", braces(generator.sample(rows, len(rows))), shape=array)
+        return w.element(w.loop(value, weights, suffix=i), 1)
+
+    with w.computation():
+        w.series(n, step, array)
 
 
 def main() -> None:

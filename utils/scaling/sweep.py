@@ -53,7 +53,8 @@ def jobs(bin_dir: Path) -> Iterator[tuple[str, list[str]]]:
         yield f"proto:read-{extension}", ["hlo-opt", f"{{}}.{extension}"]
     for stage in ("html", "dot", "summary"):
         yield f"view:{stage}", ["hlo-opt", "{}", f"--stage={stage}"]
-    yield "gpu", ["hlo-opt", "{}", "--platform=gpu", "--stage=llvm"]
+    for stage in ("thunks", "llvm"):
+        yield f"gpu:{stage}", ["hlo-opt", "{}", "--platform=gpu", f"--stage={stage}"]
 
 
 def run(command: list[str], module: Path, options: argparse.Namespace) -> Run:
