@@ -84,13 +84,14 @@ class Lowerer {
         loops_(module) {}
 
   absl::StatusOr<Lowerings> Run() {
-    Lowerings lowerings(module_);
+    Lowerings lowerings;
     // Depth first, so that kernels are numbered and named in the order in which they run.
     for (pending_.push_back(module_.entry()->first()); !pending_.empty();) {
       const Instruction* instruction = pending_.back();
       pending_.pop_back();
       if (instruction->next()) pending_.push_back(instruction->next());
-      HLO_ASSIGN_OR_RETURN(lowerings[instruction->parent()][instruction], Lower(*instruction));
+      HLO_ASSIGN_OR_RETURN(Lowering lowering, Lower(*instruction));
+      lowerings.Set(instruction, std::move(lowering));
     }
     return lowerings;
   }

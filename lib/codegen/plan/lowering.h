@@ -3,14 +3,16 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <variant>
 #include <vector>
 
+#include "absl/container/node_hash_map.h"
 #include "hlo/codegen/kernels.h"
 #include "hlo/gpu/library_call.h"
 #include "hlo/gpu/pipeline.h"
 #include "hlo/gpu/trip_values.h"
-#include "hlo/ir/id_map.h"
+#include "hlo/ir/module.h"
 
 namespace hlo::gpu {
 
@@ -46,8 +48,23 @@ using Lowering =
                  lowering::Fill, lowering::Host, lowering::Call, lowering::Loop,
                  lowering::Conditional, lowering::RepairedCall, LibraryCall, InstructionKernels>;
 
-// What never runs, such as the condition of a counted loop, is Nothing.
-using Lowerings = ComputationMap<InstructionMap<Lowering>>;
+// Not an InstructionMap: a Lowering is large, and after fusion most ids are of erased instructions.
+class Lowerings {
+ public:
+  void Set(const Instruction* instruction, Lowering lowering) {
+    map_.insert_or_assign(instruction, std::move(lowering));
+  }
+
+  // What never runs, such as the condition of a counted loop, is Nothing.
+  const Lowering& operator[](const Instruction* instruction) const {
+    const auto found = map_.find(instruction);
+    return found == map_.end() ? nothing_ : found->second;
+  }
+
+ private:
+  absl::node_hash_map<const Instruction*, Lowering> map_;
+  Lowering nothing_;
+};
 
 // Adds the kernels that the module needs to `kernels`.
 absl::StatusOr<Lowerings> LowerInstructions(const Module& module, const LibraryOptions& libraries,

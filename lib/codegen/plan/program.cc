@@ -54,9 +54,7 @@ class ThunkBuilder {
   }
 
  private:
-  const Lowering& CurrentLowering() const {
-    return lowerings_[instruction_->parent()][instruction_];
-  }
+  const Lowering& CurrentLowering() const { return lowerings_[instruction_]; }
 
   SequenceId NewSequence(const Computation& body) {
     bodies_.push_back(&body);
@@ -283,7 +281,7 @@ absl::StatusOr<Program> BuildProgram(const Module& module, const CompileOptions&
       trips_may_differ ? ClosingCopies(module, lowerings, trip_values) : InstructionSet();
   const auto keeps_apart = [&](const Instruction& copy) { return closing_copies.contains(&copy); };
   const auto scratch_bytes = [&](const Instruction& instruction) {
-    return ScratchOffsets(instruction, lowerings[instruction.parent()][&instruction]).back();
+    return ScratchOffsets(instruction, lowerings[&instruction]).back();
   };
   HLO_ASSIGN_OR_RETURN(
       BufferAssignment buffers,

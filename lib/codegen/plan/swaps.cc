@@ -30,7 +30,7 @@ void AddClosingCopies(const Computation& body, const Lowerings& lowerings,
   if (!root->Is(Opcode::kTuple) || root->has_uses()) return;
   size_t count = 0;
   for (const Instruction* value : root->operands()) {
-    if (value->has_one_use() && IsCopyOfArray(*value, lowerings[&body][value]) &&
+    if (value->has_one_use() && IsCopyOfArray(*value, lowerings[value]) &&
         !trip_values.WindowOf(*value->operand(0), 0) && count++ < kMaxSwaps) {
       copies.insert(value);
     }
@@ -45,7 +45,7 @@ InstructionSet ClosingCopies(const Module& module, const Lowerings& lowerings,
   for (const Computation* computation : module.Computations()) {
     if (!computation->MayHave(Opcode::kWhile)) continue;
     for (const Instruction* caller : computation->instructions()) {
-      const auto* loop = std::get_if<lowering::Loop>(&lowerings[computation][caller]);
+      const auto* loop = std::get_if<lowering::Loop>(&lowerings[caller]);
       if (loop && loop->trip_count > 1) {
         AddClosingCopies(*caller->while_body(), lowerings, trip_values, copies);
       }
