@@ -14,6 +14,8 @@ constexpr uint64_t kReducedElement = 1;  // The element of the reduction that th
 constexpr uint64_t kOnlyElement = 2;     // Of a scalar.
 
 constexpr int64_t kMaxIndicesPerOp = 64;
+// Each pass over a row emits again what the passes before it computed.
+constexpr double kMaxReductionsReadBack = 16;
 constexpr int64_t kMaxBranchlessOperands = 4;
 // A 32-byte sector is fetched for a few bytes of it, but caches win part of that back.
 constexpr double kStridedReadFactor = 6;
@@ -238,7 +240,10 @@ class KernelModel::Estimator {
         if (access.index != kReducedElement) {
           obstacle_ = "the result of a reduction is needed outside its own row";
         }
-        if (access.count > SizeOf(*op.instruction)) ++reductions_read_back_;
+        if (access.count > SizeOf(*op.instruction) &&
+            ++reductions_read_back_ > kMaxReductionsReadBack) {
+          obstacle_ = "the kernel would pass over its rows too often";
+        }
         access = {.index = kOwnElement, .count = sweeps_[0].size, .sweep = 0};
       }
       if (TransposesMemory(*op.instruction) && !IsTiled(*op.instruction, access)) {
