@@ -254,11 +254,7 @@ absl::StatusOr<Literal> CollectiveResult(const Instruction& collective, Values o
   if (!has_state) return result;
   const bool is_in_place = collective.Is(kCollectivePermuteStart) &&
                            !collective.attrs<CollectivePermuteAttrs>().slice_sizes.empty();
-  std::vector<Literal> state = {is_in_place ? operands[0] : OneOrTuple(operands), result};
-  for (int64_t i = 2; i < collective.shape().tuple_size(); ++i) {
-    state.push_back(Literal::Zeros(ConcreteShape(collective.shape().element(i))));
-  }
-  return Literal::Tuple(std::move(state));
+  return AsyncState(collective, is_in_place ? operands[0] : OneOrTuple(operands), result);
 }
 
 }  // namespace hlo::eval

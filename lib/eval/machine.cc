@@ -15,15 +15,6 @@ using enum Opcode;
 // Only reducers, comparators and the like that are inside one another use the native stack.
 constexpr size_t kMaxElementCallDepth = 16;
 
-// The value of an async-start: its operands, its result, and contexts that mean nothing here.
-Literal AsyncState(const Instruction& start, Literal operands, Literal result) {
-  std::vector<Literal> state = {std::move(operands), std::move(result)};
-  for (int64_t i = 2; i < start.shape().tuple_size(); ++i) {
-    state.push_back(Literal::Zeros(ConcreteShape(start.shape().element(i))));
-  }
-  return Literal::Tuple(std::move(state));
-}
-
 int64_t ChooseBranch(const Literal& selector, int64_t branch_count) {
   const int64_t index = selector.GetInteger();
   if (TypeOf(selector) == ElementType::kPred) return 1 - index;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "hlo/eval/values.h"
 #include "hlo/support/saturating.h"
 #include "lib/eval/elementwise.h"
 #include "lib/eval/window.h"
@@ -175,6 +176,14 @@ Literal ConvertLeaves(const Literal& value, Shape shape) {
     elements.push_back(ConvertLeaves(value.element(i), shape.element(i)));
   }
   return Literal::Tuple(std::move(elements));
+}
+
+Literal AsyncState(const Instruction& start, Literal operands, Literal result) {
+  std::vector<Literal> state = {std::move(operands), std::move(result)};
+  for (int64_t i = 2; i < start.shape().tuple_size(); ++i) {
+    state.push_back(Literal::Zeros(ConcreteShape(start.shape().element(i))));
+  }
+  return Literal::Tuple(std::move(state));
 }
 
 Literal PackResults(Shape shape, std::vector<Literal> results) {

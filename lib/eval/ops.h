@@ -31,6 +31,10 @@ absl::StatusOr<Literal> EvaluateElementwise(const ElementwiseOp& op, Shape shape
 // Each leaf in the element type that `shape` has there.
 Literal ConvertLeaves(const Literal& value, Shape shape);
 
+// The value of an asynchronous start: its operands, its result, and contexts that mean nothing
+// here.
+Literal AsyncState(const Instruction& start, Literal operands, Literal result);
+
 // The one result of a variadic op, or the tuple of several, in the element types of `shape`.
 Literal PackResults(Shape shape, std::vector<Literal> results);
 

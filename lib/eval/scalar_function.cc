@@ -5,6 +5,7 @@
 
 #include "hlo/eval/array_ops.h"
 #include "hlo/eval/values.h"
+#include "hlo/ir/reducers.h"
 #include "lib/eval/views.h"
 
 namespace hlo::eval {
@@ -207,14 +208,8 @@ absl::Status ScalarFunction::Interpret(std::span<const std::byte* const> inputs,
 
 bool IsSimpleReducer(const Computation& computation) {
   const Instruction& root = *computation.root();
-  if (computation.parameter_count() != 2 || !root.HasTrait(kCommutative) ||
-      root.Is(Opcode::kMulhi)) {
-    return false;
-  }
-  return root.operand(0) != root.operand(1) &&
-         std::ranges::all_of(root.operands(), [&](const Instruction* operand) {
-           return operand->Is(Opcode::kParameter) && operand->shape() == root.shape();
-         });
+  return CombinesParameters(root) && root.operand(0)->shape() == root.shape() &&
+         root.operand(1)->shape() == root.shape();
 }
 
 }  // namespace hlo::eval

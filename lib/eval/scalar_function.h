@@ -73,8 +73,7 @@ class ScalarFunction {
   std::vector<std::byte*> registers_;
 };
 
-// Whether a computation only applies one commutative and associative op to its two parameters, so
-// that a reduction may group and order its elements as it likes.
+// Whether its root passes CombinesParameters, without a change of type.
 bool IsSimpleReducer(const Computation& computation);
 
 }  // namespace hlo::eval

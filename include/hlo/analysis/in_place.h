@@ -19,8 +19,7 @@ struct InPlaceUpdate {
 // - those of dynamic-update-slice, scatter and sort, and the in-place collectives;
 // - those that output_to_operand_aliasing names;
 // - a fusion's result that, bitcasts and tuples aside, is a dynamic-update-slice, scatter or sort
-// of
-//   one of its parameters, if nothing in the fusion could see an element that was already updated.
+//   of one of its parameters, if nothing in the fusion could see an element after its update.
 // A result whose layout differs from its operand's is not in place. For such a result, and for a
 // fusion that is not listed, the whole result has to be written.
 std::vector<InPlaceUpdate> InPlaceUpdates(const Instruction& instruction);

@@ -6,9 +6,9 @@
 // Otherwise a thread applies, in order, all the updates that could meet each other.
 #include <algorithm>
 #include <cmath>
-#include <optional>
 #include <ranges>
 
+#include "hlo/ir/reducers.h"
 #include "lib/codegen/elements/movement.h"
 #include "lib/codegen/kernels/skeletons.h"
 #include "lib/codegen/ssa/arithmetic.h"
@@ -21,17 +21,6 @@ namespace {
 constexpr int64_t kMaxOrderedOverwrites = 32;
 // The neighbouring threads whose atomics fill a sector.
 constexpr int64_t kLeastSpread = 16;
-
-// The op of a combiner that is nothing but a commutative and associative op of its two parameters.
-std::optional<Opcode> FreeOrderOp(const Computation& combiner) {
-  const Instruction& root = *combiner.root();
-  if (combiner.parameter_count() != 2 || !root.HasTrait(kCommutative) || root.Is(Opcode::kMulhi) ||
-      root.operand(0) == root.operand(1) || !root.operand(0)->Is(Opcode::kParameter) ||
-      !root.operand(1)->Is(Opcode::kParameter)) {
-    return std::nullopt;
-  }
-  return root.opcode();
-}
 
 // Empty if the hardware has none.
 std::string_view IntegerAtomic(Opcode opcode, ElementType type) {
@@ -129,10 +118,10 @@ class ScatterKernels {
   }
 
   bool CanBeAtomic() const {
-    const std::optional<Opcode> op = FreeOrderOp(combiner_);
+    const Instruction& op = *combiner_.root();
     const ElementType type = node_.type();
-    return op && combiner_.root()->element_type() == type && updates_[0].type() == type &&
-           (!IsComplex(type) || op == Opcode::kAdd);
+    return CombinesParameters(op) && op.element_type() == type && updates_[0].type() == type &&
+           (!IsComplex(type) || op.Is(Opcode::kAdd));
   }
 
   bool Overwrites() const {

@@ -4,6 +4,7 @@
 //
 //   the same, is_associative=true, where f returns (x + c, x + c)
 //                                        =>   ys = reduce-window(xs) + c0;  c = ys[n - 1]
+#include "hlo/ir/reducers.h"
 #include "lib/transforms/expand/expander.h"
 
 namespace hlo {
@@ -15,14 +16,12 @@ const Instruction* FindAccumulation(const Instruction& scan) {
   const auto& attrs = scan.attrs<ScanAttrs>();
   const Computation& body = *scan.callee();
   const Instruction& root = *body.root();
-  if (!attrs.is_associative || attrs.num_carries != 1 || body.parameter_count() != 2 ||
-      body.instruction_count() != 4 || !root.Is(Opcode::kTuple) || root.operand_count() != 2 ||
-      root.operand(0) != root.operand(1)) {
+  if (!attrs.is_associative || attrs.num_carries != 1 || body.instruction_count() != 4 ||
+      !root.Is(Opcode::kTuple) || root.operand_count() != 2 || root.operand(0) != root.operand(1)) {
     return nullptr;
   }
   const Instruction* op = root.operand(0);
-  const bool accumulates = op->HasTrait(kCommutative) && !op->Is(Opcode::kMulhi) &&
-                           !IsComplex(op->element_type()) && op->operand(0) != op->operand(1) &&
+  const bool accumulates = CombinesParameters(*op) && !IsComplex(op->element_type()) &&
                            op->operand(0)->element_type() == op->operand(1)->element_type();
   return accumulates ? op : nullptr;
 }

@@ -139,8 +139,10 @@ class Padder {
 
   // Makes a parameter or a call give the packed form of its value, and its users read the value.
   void Receive(Instruction* op, Shape signature) {
-    if (!signature.is_dynamic())
-      return op->shape().is_dynamic() ? op->set_shape(signature) : void();
+    if (!signature.is_dynamic()) {
+      if (op->shape().is_dynamic()) op->set_shape(signature);
+      return;
+    }
     op->set_shape(PackedShape(signature));
     op->set_annotations({.frontend_attributes = op->annotations().frontend_attributes,
                          .backend_config = op->annotations().backend_config});
@@ -288,13 +290,16 @@ std::vector<Signature> WrittenSignatures(const Module& module) {
   return signatures;
 }
 
+bool HasNoBounds(Shape shape) {
+  return shape.is_unbounded() || (shape.is_dynamic() && shape.has_buffer());
+}
+
 // The first instruction that the pass has to do with, or rather one that it can do nothing with.
 const Instruction* FindDynamic(const Module& module) {
   const Instruction* first = nullptr;
   for (const Computation* computation : module.Computations()) {
     for (const Instruction* op : computation->instructions()) {
-      if (op->shape().is_unbounded() || (op->shape().is_dynamic() && op->shape().has_buffer()))
-        return op;
+      if (HasNoBounds(op->shape())) return op;
       if (!first && (op->shape().is_dynamic() || HandlesSizes(*op))) first = op;
     }
   }
@@ -328,8 +333,7 @@ bool Rehearse(const Module& module, std::vector<Signature>& signatures, const In
 absl::Status PadDynamicDimensions(Module& module, Rewriter& rewriter) {
   const Instruction* first = expand::FindDynamic(module);
   if (!first) return absl::OkStatus();
-  if (first->shape().is_unbounded() ||
-      (first->shape().is_dynamic() && first->shape().has_buffer())) {
+  if (expand::HasNoBounds(first->shape())) {
     rewriter.Remark(*first, "nothing is padded because of '{}': {} has no bounds to pad to",
                     first->name(), first->shape());
     return absl::OkStatus();

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "hlo/ir/float_format.h"
+#include "hlo/ir/reducers.h"
 #include "lib/transforms/expand/dynamic/padded.h"
 
 namespace hlo::expand {
@@ -51,8 +52,7 @@ Value Worst(Value like, bool is_largest) {
 
 Value NeutralFor(const Computation& reducer, Value like) {
   const Instruction& root = *reducer.root();
-  const bool is_simple = reducer.instruction_count() == 3 && root.HasTrait(kCommutative) &&
-                         !root.Is(Opcode::kMulhi) && root.operand(0) != root.operand(1) &&
+  const bool is_simple = reducer.instruction_count() == 3 && CombinesParameters(root) &&
                          (!IsComplex(like.type()) || root.Is(Opcode::kAdd));
   return is_simple ? Identity(like.builder(), root.opcode(), like.type()) : Value();
 }
