@@ -45,7 +45,7 @@ absl::Status PrintAnalysis(const StageContext& context) {
 
 std::optional<Stage> AnalysisStageFromFlags() {
   if (analysis_name.getNumOccurrences() == 0) return std::nullopt;
-  return Stage{"analysis", "An analysis of the module", PrintAnalysis};
+  return Stage{kAnalysisStage, "An analysis of the module", PrintAnalysis};
 }
 
 }  // namespace hlo

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "hlo/driver/opt_main.h"
@@ -16,6 +17,7 @@ absl::StatusOr<std::unique_ptr<PassObserver>> EquivalenceCheckerFromFlags(
     const PassOptions& options);
 
 // --print-analysis, which takes the place of --stage.
+inline constexpr std::string_view kAnalysisStage = "analysis";
 std::optional<Stage> AnalysisStageFromFlags();
 
 // html, dot and the summaries.

@@ -9,6 +9,7 @@
 #include "hlo/driver/gpu_flags.h"
 #include "hlo/driver/progress_line.h"
 #include "hlo/transforms/rewriter.h"
+#include "lib/driver/features.h"
 #include "lib/driver/sibling.h"
 #include "lib/driver/target_config.h"
 #include "llvm/Support/CommandLine.h"
@@ -90,11 +91,30 @@ void Prepend(OptConfig& config, const std::function<absl::Status(const Stage&)>&
   };
 }
 
-absl::Status CheckPlatform(const Stage&) {
+absl::Status CheckPlatform(const Stage& stage) {
   const std::string& platform = Flags().platform;
+  if (platform.empty()) return absl::OkStatus();
   // XLA's hlo-opt also calls it CUDA.
-  if (platform.empty() || platform == "gpu" || platform == "CUDA") return absl::OkStatus();
-  return Error("unknown platform '{}'; the only one is gpu", platform);
+  if (platform != "gpu" && platform != "CUDA") {
+    return Error("unknown platform '{}'; the only one is gpu", platform);
+  }
+  if (stage.name != kAnalysisStage) return absl::OkStatus();
+  return Error(
+      "--print-analysis does not compile for a platform; give it the output of "
+      "--stage=hlo-backend");
+}
+
+bool NeedsCode(const Stage& stage) {
+  return std::ranges::contains(kArtifactStages, stage.name, &ArtifactStage::name);
+}
+
+// The code generator knows which architectures there are. Earlier stages only need the number.
+absl::Status CheckArchitecture(const Stage& stage) {
+  llvm::StringRef name = Flags().architecture;
+  if (Flags().architecture.getNumOccurrences() == 0 || NeedsCode(stage)) return absl::OkStatus();
+  if (unsigned sm = 0; name.consume_front("sm_") && !name.getAsInteger(10, sm))
+    return absl::OkStatus();
+  return Error("--arch is '{}', but must be a name such as sm_90", Flags().architecture.getValue());
 }
 
 absl::Status CheckPlanVersion(const Stage&) {
@@ -149,6 +169,7 @@ void AddGpuStages(OptConfig& config, ArtifactWriter* write) {
         {stage.name, stage.summary, run, stage.artifact == gpu::Artifact::kCubin});
   }
   Prepend(config, ApplyTargetConfig);
+  Prepend(config, CheckArchitecture);
   Prepend(config, CheckPlanVersion);
   Prepend(config, CheckPlatform);
 }
@@ -156,10 +177,8 @@ void AddGpuStages(OptConfig& config, ArtifactWriter* write) {
 void AddGpuStages(OptConfig& config, const char* sibling, char** argv) {
   AddGpuStages(config, nullptr);
   Prepend(config, [sibling, argv](const Stage& stage) {
-    const bool needs_code =
-        std::ranges::contains(kArtifactStages, stage.name, &ArtifactStage::name);
-    return needs_code ? Become(sibling, argv, "this stage needs the code generator")
-                      : absl::OkStatus();
+    return NeedsCode(stage) ? Become(sibling, argv, "this stage needs the code generator")
+                            : absl::OkStatus();
   });
 }
 
