@@ -22,12 +22,13 @@ namespace cl = llvm::cl;
 cl::OptionCategory category("Options");
 cl::opt<uint64_t> first_seed("seed", cl::desc("The first seed"), cl::cat(category));
 cl::opt<uint64_t> count("count", cl::desc("How many modules"), cl::init(100), cl::cat(category));
-cl::opt<std::string> fixed_passes("passes", cl::desc("Use this pipeline, not random ones"),
+cl::opt<std::string> fixed_passes("passes", cl::desc("Use this pipeline, or -O, not random ones"),
                                   cl::cat(category));
 cl::opt<unsigned> ops("ops", cl::desc("About how many ops an entry has"), cl::init(12),
                       cl::cat(category));
-cl::opt<unsigned> max_dimension("max-dimension", cl::desc("The largest size of a dimension"),
-                                cl::init(4), cl::cat(category));
+cl::opt<unsigned> max_dimension("max-dimension",
+                                cl::desc("The largest size of a dimension, from 4 up"), cl::init(4),
+                                cl::cat(category));
 cl::opt<bool> portable("portable", cl::desc("Only modules on which all platforms must agree"),
                        cl::cat(category));
 cl::opt<std::string> output_directory("write", cl::desc("Write DIR/SEED.hlo, and check nothing"),
