@@ -70,7 +70,11 @@ const Origin* ReadOriginTree(OriginLeaves leaves, int depth, Shape shape, Conver
       return leaf->shape_index_size() > depth && leaf->shape_index(depth) == index;
     };
     const size_t count = std::ranges::find_if_not(leaves, is_here) - leaves.begin();
-    if (depth == kMaxSyntaxDepth || (count == 0 && index >= size)) {
+    if (depth == kMaxSyntaxDepth) {
+      conversion.Fail("original_value nests more than {} deep, which is the limit", depth);
+      break;
+    }
+    if (count == 0 && index >= size) {
       conversion.Fail("original_value has the index {} out of place",
                       ListOf(leaves[0]->shape_index()));
       break;
