@@ -9,6 +9,7 @@
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/text_format.h"
 #include "lib/proto/conversion.h"
+#include "lib/text/parser/damaged_text.h"
 
 namespace hlo::proto {
 namespace {
@@ -114,7 +115,14 @@ class TextReader : private protobuf::io::ErrorCollector {
 
   void AddError(int line, int column, const std::string& message) override {
     conversion_.location = LocationOf(line, column);
-    conversion_.Fail("{}", Reword(message));
+    const size_t offset = conversion_.location.offset() - base_;
+    if (const std::string_view damage = text::DamageAt(text_, offset); !damage.empty()) {
+      conversion_.Fail("{}", damage);
+    } else if (text_.find_first_not_of(" \t\r\n", offset) == text_.npos) {
+      conversion_.Fail("{}; the file ends here, so it may be cut short", Reword(message));
+    } else {
+      conversion_.Fail("{}", Reword(message));
+    }
   }
 
   void AddWarning(int line, int column, const std::string& message) override {

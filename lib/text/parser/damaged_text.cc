@@ -9,6 +9,7 @@ namespace hlo::text {
 namespace {
 
 constexpr std::string_view kFence = "remove the Markdown fence around the module";
+constexpr std::string_view kLogPrefix = "this line starts with a log's prefix; remove each";
 
 struct Symptom {
   std::string_view start;
@@ -57,23 +58,27 @@ bool EndsUnfinishedAt(std::string_view text, size_t offset) {
 
 }  // namespace
 
+std::string_view DamageAt(std::string_view text, size_t offset) {
+  for (const auto& [start, message] : kSymptoms) {
+    if (text.substr(offset).starts_with(start)) return message;
+  }
+  return HasLogPrefix(text.substr(LineStart(text, offset))) ? kLogPrefix : "";
+}
+
 absl::Status ExplainFailure(const Scanner& in, std::string_view text) {
   const Diagnostic error = DiagnosticsOf(in.status()).front();
   const size_t offset = error.location.offset() - in.LocationOf(text.data()).offset();
   if (!error.location.known() || offset > text.size()) return in.status();
 
-  for (const auto& [start, message] : kSymptoms) {
-    if (text.substr(offset).starts_with(start)) return Error(error.location, "{}", message);
-  }
+  const std::string_view damage = DamageAt(text, offset);
+  if (!damage.empty() && damage != kLogPrefix) return Error(error.location, "{}", damage);
   // Text that has opened a body was meant as a module, whatever comes later.
   if (const size_t header = text.find("HloModule "); header != text.npos && header > 0 &&
                                                      offset <= header &&
                                                      !text.substr(0, offset).contains('{')) {
     return NamePreamble(in, text, header);
   }
-  if (const size_t line = LineStart(text, offset); HasLogPrefix(text.substr(line))) {
-    return Error(in.LocationOf(&text[line]), "this line starts with a log's prefix; remove each");
-  }
+  if (!damage.empty()) return Error(in.LocationOf(&text[LineStart(text, offset)]), "{}", damage);
   if (const std::string context = in.DescribeContext();
       !context.empty() && EndsUnfinishedAt(text, offset)) {
     return Error(error.location, "{}; the file ends on this line{}, so it may be cut short",
