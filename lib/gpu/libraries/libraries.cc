@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "hlo/analysis/call_graph.h"
+#include "hlo/gpu/trips.h"
 
 namespace hlo::gpu {
 namespace {
@@ -131,7 +132,8 @@ bool NeedsCopyOfOperand(const Instruction& instruction, const LibraryCall& call)
     return each->has_one_use() && !each->is_root();
   };
   while (value->Is(Opcode::kBitcast) && is_private(value)) value = value->operand(0);
-  if (!is_private(value)) return true;
+  // In a loop, a slice may be only an address within its array.
+  if (!is_private(value) || WithoutIsolation(*value).Is(Opcode::kDynamicSlice)) return true;
   if (value->Is(Opcode::kGetTupleElement)) {
     const Instruction& tuple = *value->operand(0);
     const auto reads_another = [&](const Use* use) {
