@@ -34,7 +34,8 @@ constexpr std::string_view kRotate = "rotate-loops";
 constexpr std::string_view kUseAttention = "gpu-attention,while-simplify,dce";
 constexpr std::string_view kMakeLoopKernels = "flatten-call-graph,loop-kernels(shared-kib={})";
 constexpr std::string_view kLayOut = "flatten-call-graph,layout-assignment";
-constexpr std::string_view kCallLibraries = "gpu-libraries(sm={},plan-version={})";
+constexpr std::string_view kCallLibraries =
+    "gpu-libraries(sm={},plan-version={},special-dots={:d})";
 // Library calls each ask for their own transposes, which are often the same.
 constexpr std::string_view kTidy = "cse,flatten-call-graph,unwritten-stacks";
 constexpr std::string_view kUseTrips = "isolate-trip-values";
@@ -74,7 +75,8 @@ std::string OptimizationPipeline(const Module& module, const CompileOptions& opt
       Format(kMakeLoopKernels, SharedKibOf(SmOf(options))));
   add(optimize, kRotate);
   add(true, kLayOut);
-  add(libraries.enabled, Format(kCallLibraries, SmOf(options), options.plan_version));
+  add(libraries.enabled,
+      Format(kCallLibraries, SmOf(options), options.plan_version, libraries.use_special_dots));
   add(optimize, kTidy);
   add(optimize && has_version_2, kUseTrips);
   add(optimize, kFuse);

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
-#include <ranges>
 #include <span>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -45,20 +46,26 @@ absl::Status WithLock(const std::string& path, absl::FunctionRef<absl::Status()>
 }
 
 absl::StatusOr<std::unique_ptr<CudaDevice>> Load(const Program& program,
-                                                 const CompileOptions& compile,
-                                                 const RunOptions& options) {
+                                                 const CompileOptions& compile) {
   std::string cubin;
   if (!program.plan.kernels.empty()) {
     HLO_ASSIGN_OR_RETURN(cubin, CompileToCubin(program.kernels, compile));
   }
-  return OpenCudaDevice(program.plan, cubin, options.algorithms);
+  return OpenCudaDevice(program.plan, cubin);
 }
 
-bool CallsAttention(const LaunchPlan& plan) {
-  return std::ranges::any_of(plan.sequences | std::views::join, [](const Thunk& thunk) {
-    const auto* call = std::get_if<LibraryThunk>(&thunk.action);
-    return call && std::holds_alternative<AttentionCall>(call->descriptor);
-  });
+// Changes the options so that they avoid such a call, and returns what is given up.
+std::string_view Avoid(const LibraryDescriptor& call, LibraryOptions& options) {
+  if (std::holds_alternative<AttentionCall>(call) && std::exchange(options.use_attention, false)) {
+    return "cuDNN's attention";
+  }
+  const auto* dot = std::get_if<MatmulCall>(&call);
+  if (dot && (dot->activation != MatmulCall::Activation::kNone || dot->is_f8()) &&
+      std::exchange(options.use_special_dots, false)) {
+    return "cuBLASLt's activations and f8";
+  }
+  options.enabled = false;
+  return "libraries";
 }
 
 class GpuRun {
@@ -67,6 +74,7 @@ class GpuRun {
       : device_(device), arguments_(arguments), options_(options) {}
 
   absl::StatusOr<Literal> Run() {
+    HLO_RETURN_IF_ERROR(device_.PrepareLibraryCalls(options_.algorithms));
     HLO_RETURN_IF_ERROR(WriteConstants(device_, options_.eval));
     HLO_RETURN_IF_ERROR(WriteArguments(device_, arguments_));
     const auto launch = [this] { return Launch(); };
@@ -162,23 +170,19 @@ absl::StatusOr<Literal> RunOnGpu(Module& module, std::span<const Literal> argume
   HLO_ASSIGN_OR_RETURN(const GpuInfo gpu, FindGpu());
   CompileOptions compile = options.compile;
   compile.architecture = Format("sm_{}", gpu.sm);
-  std::unique_ptr<Module> original;
-  if (compile.libraries.enabled && compile.libraries.use_attention) original = CloneModule(module);
-  HLO_ASSIGN_OR_RETURN(const Program program, Compile(module, compile, options.eval.seed));
-  absl::StatusOr<std::unique_ptr<CudaDevice>> device = Load(program, compile, options);
-  // Attention needs more of a machine than its dots do: cuDNN, NVRTC, and an engine for its sizes.
-  if (!device.ok() && original && CallsAttention(program.plan)) {
-    if (options.log) {
-      *options.log << "note: running without cuDNN's attention: " << MessageOf(device.status())
-                   << "\n";
-    }
-    RunOptions plain = options;
-    plain.compile.libraries.use_attention = false;
-    return RunOnGpu(*original, arguments, plain);
-  }
-  HLO_RETURN_IF_ERROR(device.status());
   if (options.timed_runs > 0 && options.log) *options.log << "device: " << gpu.name << "\n";
-  return GpuRun(**device, arguments, options).Run();
+  // Only a library can say whether it has an algorithm for a call on this GPU.
+  while (true) {
+    const std::unique_ptr<Module> copy = CloneModule(module);
+    HLO_ASSIGN_OR_RETURN(const Program program, Compile(*copy, compile, options.eval.seed));
+    HLO_ASSIGN_OR_RETURN(const std::unique_ptr<CudaDevice> device, Load(program, compile));
+    absl::StatusOr<Literal> result = GpuRun(*device, arguments, options).Run();
+    if (!device->refused_call()) return result;
+    const std::string_view loss = Avoid(*device->refused_call(), compile.libraries);
+    if (options.log) {
+      *options.log << Format("note: running without {}: {}\n", loss, MessageOf(result.status()));
+    }
+  }
 }
 
 }  // namespace hlo::gpu

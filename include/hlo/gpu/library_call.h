@@ -47,6 +47,7 @@ struct MatmulCall {
   bool has_aux = false;  // A second result, laid out as D is, with what GELU is applied to.
   bool allow_tf32 = false;
 
+  bool is_f8() const { return IsFloat(a.type) && BitWidth(a.type) == 8; }
   bool operator==(const MatmulCall&) const = default;
 };
 

@@ -22,6 +22,8 @@ struct LibraryOptions {
   bool allow_tf32 = true;
   // Otherwise attention is separate dots and a softmax, and needs no cuDNN.
   bool use_attention = true;
+  // Otherwise a call of cuBLASLt has no activation and no operands of f8.
+  bool use_special_dots = true;
 };
 
 // Is told what a compilation is busy with, perhaps by several threads at once, and "" at its end.

@@ -27,9 +27,13 @@ enum class AlgorithmChoice : uint8_t {
 // All work goes to one stream.
 class CudaDevice : public Device {
  public:
-  // Times the algorithms of each library call, if there are several. Touches none of the plan's
-  // memory, and must come before BuildGraph.
+  // Asks the libraries how they could run each call. It launches nothing, and must come first.
+  virtual absl::Status PrepareLibraryCalls(AlgorithmChoice choice) = 0;
+  // Tries the algorithms of each library call, and times them if there are several. Touches none of
+  // the plan's memory, and must come before BuildGraph.
   virtual absl::Status ChooseAlgorithms() = 0;
+  // The call that a library could not run, if that is why one of those two failed.
+  virtual const LibraryDescriptor* refused_call() const = 0;
   // Records the whole plan, loops and branches included, as one CUDA graph. After a failure,
   // RunThunks still works, and so does another try. With `early_launches`, a kernel is set up while
   // the previous one runs, which needs kEarlyLaunchSm.
@@ -39,9 +43,8 @@ class CudaDevice : public Device {
   virtual absl::StatusOr<double> Time(absl::FunctionRef<absl::Status()> start) = 0;
 };
 
-// Loads the kernels, plans the library calls and allocates. The plan must outlive the device.
-absl::StatusOr<std::unique_ptr<CudaDevice>> OpenCudaDevice(
-    const LaunchPlan& plan, const std::string& cubin,
-    AlgorithmChoice choice = AlgorithmChoice::kFastest);
+// Loads the kernels and allocates. The plan must outlive the device.
+absl::StatusOr<std::unique_ptr<CudaDevice>> OpenCudaDevice(const LaunchPlan& plan,
+                                                           const std::string& cubin);
 
 }  // namespace hlo::gpu

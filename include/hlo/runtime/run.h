@@ -28,10 +28,10 @@ struct RunOptions {
   int64_t timed_runs = 0;
   // If given, kernels run only while this file is locked. Compiling and copying go on without it.
   std::string lock_file;
-  llvm::raw_ostream* log = nullptr;  // Gets the timings, and a note if there is no graph.
+  llvm::raw_ostream* log = nullptr;  // Gets the timings, and a note for what the run does without.
 };
 
-// Both rewrite the module, which must be valid. There is an argument for each parameter.
+// Both may rewrite the module, which must be valid. There is an argument for each parameter.
 absl::StatusOr<Literal> RunInSimulator(Module& module, std::span<const Literal> arguments,
                                        const RunOptions& options = {});
 absl::StatusOr<Literal> RunOnGpu(Module& module, std::span<const Literal> arguments,

@@ -109,8 +109,7 @@ Tensor DenseTensor(std::vector<int64_t> sizes) {
 
 int PlanVersionOf(const LibraryDescriptor& descriptor) {
   if (const auto* call = std::get_if<MatmulCall>(&descriptor)) {
-    const bool is_f8 = IsFloat(call->a.type) && BitWidth(call->a.type) == 8;
-    return is_f8 || call->activation == MatmulCall::Activation::kGelu ? 2 : 1;
+    return call->is_f8() || call->activation == MatmulCall::Activation::kGelu ? 2 : 1;
   }
   return std::holds_alternative<AttentionCall>(descriptor) ? 2 : 1;
 }
@@ -176,9 +175,12 @@ std::optional<LibraryCall> DescribeLibraryCall(const Instruction& instruction, b
 }
 
 absl::Status UseLibraries(Module& module, Rewriter& rewriter) {
+  const bool allow_special = rewriter.IntOption("special-dots") != 0;
+  const bool allow_newer = allow_special && rewriter.IntOption("plan-version") >= 2;
   const LibraryRules rules{.min_products = rewriter.IntOption("min-products"),
-                           .plan_version = rewriter.IntOption("plan-version"),
-                           .has_f8 = rewriter.IntOption("sm") >= 89};
+                           .allow_relu = allow_special,
+                           .allow_gelu = allow_newer,
+                           .allow_f8 = allow_newer && rewriter.IntOption("sm") >= 89};
   const CallGraph graph(module);
   for (Computation* computation : graph.buffer_computations()) {
     if (!MayHoldCalls(*computation, graph)) continue;

@@ -48,8 +48,9 @@ bool AreF8Operands(ElementType a, ElementType b);
 // The options of gpu-libraries.
 struct LibraryRules {
   int64_t min_products = 0;
-  int64_t plan_version = 0;
-  bool has_f8 = false;  // Tensor cores for it.
+  bool allow_relu = false;
+  bool allow_gelu = false;
+  bool allow_f8 = false;
 };
 
 // Each replaces the op with a call, or else returns why it is better left to a generated kernel.

@@ -202,8 +202,8 @@ class DotRewrite {
     if (!arrangement_.transposed[kResult] && IsFloat(type_) && epilogue.type == written) {
       Extend(epilogue, {.operand_type = type_,
                         .minor_size = axes_.group_sizes[arrangement_.groupings[kResult][2]],
-                        .allow_relu = true,
-                        .allow_gelu = rules_.plan_version >= 2});
+                        .allow_relu = rules_.allow_relu,
+                        .allow_gelu = rules_.allow_gelu});
     }
     Replace(epilogue);
     return std::nullopt;
@@ -242,7 +242,7 @@ class DotRewrite {
   bool ChooseF8Operands() {
     const std::array operands = {F8Source(dot_->operand(kLhs)), F8Source(dot_->operand(kRhs))};
     const auto [batch, m, n, k] = axes_.group_sizes;
-    if (!rules_.has_f8 || rules_.plan_version < 2 || m % 16 != 0 || n % 16 != 0 || k % 16 != 0 ||
+    if (!rules_.allow_f8 || m % 16 != 0 || n % 16 != 0 || k % 16 != 0 ||
         !SuitsF8(*dot_, operands[kLhs]->element_type(), operands[kRhs]->element_type())) {
       return false;
     }
@@ -251,8 +251,27 @@ class DotRewrite {
     return true;
   }
 
+  // The gradient of a scaled product of 16-bit floats widens its operands, and then scales them.
+  bool ChooseScaledNarrowOperands() {
+    if (dot_->element_type() != ElementType::kF32) return false;
+    std::vector<Scaling> scalings;
+    std::array<Instruction*, 2> operands{};
+    for (const Role role : {kLhs, kRhs}) {
+      if (dot_->operand(role)->element_type() != ElementType::kF32) return false;
+      operands[role] = Narrowest(SkipScalings(dot_->operand(role), scalings));
+    }
+    const ElementType type = operands[kLhs]->element_type();
+    if (scalings.empty() || BitWidth(type) != 16 || operands[kRhs]->element_type() != type) {
+      return false;
+    }
+    type_ = type;
+    scalings_ = std::move(scalings);
+    for (const Role role : {kLhs, kRhs}) arrays_[role] = SourceOf(operands[role], axes_.of[role]);
+    return true;
+  }
+
   Refusal ChooseOperands() {
-    if (ChooseF8Operands()) return std::nullopt;
+    if (ChooseF8Operands() || ChooseScaledNarrowOperands()) return std::nullopt;
     std::array<Instruction*, 2> operands = {Narrowest(dot_->operand(kLhs)),
                                             Narrowest(dot_->operand(kRhs))};
     if (operands[kLhs]->element_type() != operands[kRhs]->element_type()) {

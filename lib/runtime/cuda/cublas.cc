@@ -135,9 +135,7 @@ class Matmul final : public PreparedCall {
     HLO_CALL_OR_RETURN(Cublas(), cublasLtMatmulAlgoGetHeuristic, handle_, operation_.get(),
                        a_.get(), b_.get(), d_.get(), d_.get(), preference.get(),
                        static_cast<int>(algorithms_.size()), algorithms_.data(), &found);
-    if (found == 0) {
-      return Error("cuBLASLt has no algorithm for it; --no-libraries avoids the call");
-    }
+    if (found == 0) return Error("cuBLASLt has no algorithm for it");
     algorithms_.resize(found);
     for (const auto& algorithm : algorithms_) workspace_bytes.push_back(algorithm.workspaceSize);
     return absl::OkStatus();

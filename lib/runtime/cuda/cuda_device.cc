@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <string>
 #include <utility>
@@ -28,14 +29,13 @@ class Gpu final : public CudaDevice {
  public:
   explicit Gpu(const LaunchPlan& plan) : plan_(plan) {}
 
-  absl::Status Open(const std::string& cubin, AlgorithmChoice choice) {
+  absl::Status Open(const std::string& cubin) {
     HLO_ASSIGN_OR_RETURN(context_, ActivateGpu());
     HLO_CALL_OR_RETURN(Driver(), cuStreamCreate, stream_.out(), unsigned{CU_STREAM_NON_BLOCKING});
     HLO_CALL_OR_RETURN(Driver(), cuEventCreate, start_.out(), unsigned{CU_EVENT_DEFAULT});
     HLO_CALL_OR_RETURN(Driver(), cuEventCreate, stop_.out(), unsigned{CU_EVENT_DEFAULT});
     HLO_RETURN_IF_ERROR(LoadKernels(cubin));
-    HLO_RETURN_IF_ERROR(Allocate());
-    return PrepareLibraryCalls(choice);
+    return Allocate();
   }
 
   const LaunchPlan& plan() const override { return plan_; }
@@ -54,7 +54,22 @@ class Gpu final : public CudaDevice {
 
   absl::Status Launch(const Thunk& thunk) override { return Start(thunk, /*is_early=*/false); }
 
-  absl::Status ChooseAlgorithms() override { return calls_.ChooseAlgorithms(stream_.get()); }
+  absl::Status PrepareLibraryCalls(AlgorithmChoice choice) override {
+    for (const Thunk& thunk : plan_.sequences | std::views::join) {
+      HLO_RETURN_IF_ERROR(About(thunk, calls_.Add(thunk, choice)));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ChooseAlgorithms() override {
+    const absl::Status status = calls_.ChooseAlgorithms(stream_.get());
+    return calls_.refused() ? About(*calls_.refused(), status) : status;
+  }
+
+  const LibraryDescriptor* refused_call() const override {
+    const Thunk* thunk = calls_.refused();
+    return thunk ? &std::get<LibraryThunk>(thunk->action).descriptor : nullptr;
+  }
 
   absl::Status BuildGraph(bool early_launches) override {
     const auto launch = [&](const Thunk& thunk, bool follows_kernel) {
@@ -113,15 +128,6 @@ class Gpu final : public CudaDevice {
       if (__builtin_add_overflow(total, padded, &total)) total = SIZE_MAX;
     }
     return AllocateOnGpu(memory_.out(), total);
-  }
-
-  absl::Status PrepareLibraryCalls(AlgorithmChoice choice) {
-    for (const std::vector<Thunk>& sequence : plan_.sequences) {
-      for (const Thunk& thunk : sequence) {
-        HLO_RETURN_IF_ERROR(About(thunk, calls_.Add(thunk, choice)));
-      }
-    }
-    return calls_.AllocateWorkspace();
   }
 
   CUdeviceptr AddressOf(Slice slice) const {
@@ -200,10 +206,9 @@ class Gpu final : public CudaDevice {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<CudaDevice>> OpenCudaDevice(const LaunchPlan& plan,
-                                                           const std::string& cubin,
-                                                           AlgorithmChoice choice) {
+                                                           const std::string& cubin) {
   auto gpu = std::make_unique<Gpu>(plan);
-  HLO_RETURN_IF_ERROR(gpu->Open(cubin, choice));
+  HLO_RETURN_IF_ERROR(gpu->Open(cubin));
   return gpu;
 }
 

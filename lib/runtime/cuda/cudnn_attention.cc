@@ -1,4 +1,5 @@
-// Attention through cuDNN. It has no operation for that in version 9, but recognises these graphs.
+// Attention through cuDNN. It recognises these graphs, and runs each as a fused kernel.
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <utility>
@@ -141,9 +142,20 @@ class AttentionGraph {
   Value bias_;
 };
 
+// Older versions accept these graphs too, but NVIDIA's own front end refuses them or works around
+// their faults.
+absl::Status CheckVersion(const AttentionCall& call) {
+  const bool has_ragged_keys = call.gradients && call.k.sizes[kRow] % 128 != 0;
+  const std::array oldest = has_ragged_keys ? std::array{9, 15, 1} : std::array{9, 10, 2};
+  HLO_ASSIGN_OR_RETURN(const std::array version, cudnn::LoadedVersion());
+  if (version >= oldest) return absl::OkStatus();
+  return Error("it needs cuDNN {}.{}.{} or later", oldest[0], oldest[1], oldest[2]);
+}
+
 }  // namespace
 
 Prepared Prepare(const AttentionCall& call, AlgorithmChoice choice) {
+  HLO_RETURN_IF_ERROR(CheckVersion(call));
   return AttentionGraph(call).Build(choice);
 }
 

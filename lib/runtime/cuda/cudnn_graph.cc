@@ -2,6 +2,7 @@
 
 #if HLO_HAS_CUDNN
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -66,7 +67,7 @@ class GraphCall final : public PreparedCall {
       }
       if (!plans_.empty()) return absl::OkStatus();
     }
-    return Error("cuDNN cannot run it ({}); --no-libraries avoids the call", MessageOf(status));
+    return Error("cuDNN cannot run it ({})", MessageOf(status));
   }
 
   absl::Status Launch(size_t algorithm, const CallArguments& arguments) override {
@@ -197,6 +198,14 @@ cudnnDataType_t DataTypeOf(ElementType type) {
     default:
       std::unreachable();
   }
+}
+
+absl::StatusOr<std::array<int, 3>> LoadedVersion() {
+  std::array<int, 3> version{};
+  for (int i = 0; const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
+    HLO_CALL_OR_RETURN(Cudnn(), cudnnGetProperty, part, &version[i++]);
+  }
+  return version;
 }
 
 absl::Status DestroyDescriptor(Descriptor descriptor) {

@@ -5,6 +5,7 @@
 #define HLO_HAS_CUDNN 1
 #include <cudnn_graph.h>
 
+#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
@@ -16,6 +17,9 @@
 namespace hlo::gpu::cudnn {
 
 using Descriptor = cudnnBackendDescriptor_t;
+
+// Major, minor and patch.
+absl::StatusOr<std::array<int, 3>> LoadedVersion();
 
 cudnnDataType_t DataTypeOf(ElementType type);
 
@@ -70,9 +74,9 @@ struct Binding {
   enum class Kind : uint8_t { kOperand, kResult, kWorkspace, kConstant };
 
   Kind kind = Kind::kOperand;
-  int64_t index = 0;   // Of the operand or the result.
-  int64_t offset = 0;  // In bytes.
-  float constant = 0;
+  int64_t index = 0;               // Of the operand or the result.
+  int64_t offset = 0;              // In bytes.
+  alignas(32) float constant = 0;  // As its tensor says.
 };
 
 struct EngineRules {

@@ -104,8 +104,7 @@ absl::StatusOr<GpuInfo> FindGpu() {
       "12.8 or later; --platform=gpu-sim runs the same kernels without one");
 }
 
-absl::StatusOr<std::unique_ptr<CudaDevice>> OpenCudaDevice(const LaunchPlan&, const std::string&,
-                                                           AlgorithmChoice) {
+absl::StatusOr<std::unique_ptr<CudaDevice>> OpenCudaDevice(const LaunchPlan&, const std::string&) {
   return FindGpu().status();
 }
 

@@ -35,7 +35,13 @@ CallArguments ArgumentsOf(const LibraryThunk& thunk, CUstream stream,
 
 size_t Padded(size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
-// Times the algorithms of calls, in memory of its own.
+// cuBLASLt does not say what its ReLU makes of a NaN, so each algorithm has to show it.
+bool HasRelu(const LibraryThunk& thunk) {
+  const auto* call = std::get_if<MatmulCall>(&thunk.descriptor);
+  return call && call->activation == MatmulCall::Activation::kRelu;
+}
+
+// Tries and times the algorithms of calls, in memory of its own.
 class Tuner {
  public:
   explicit Tuner(CUstream stream) : stream_(stream) {}
@@ -46,6 +52,9 @@ class Tuner {
     for (const Slice& slice : thunk.results) bytes += Padded(slice.size);
     return bytes;
   }
+
+  // Its memory may not go while a launch uses it.
+  ~Tuner() { HLO_CALL(Driver(), cuStreamSynchronize, stream_).IgnoreError(); }
 
   absl::Status Open(size_t bytes) {
     HLO_CALL_OR_RETURN(Driver(), cuEventCreate, start_.out(), unsigned{CU_EVENT_DEFAULT});
@@ -58,14 +67,19 @@ class Tuner {
     const auto place = [&](Slice slice) { return std::exchange(next, next + Padded(slice.size)); };
     CallArguments arguments = ArgumentsOf(thunk, stream_, place, 0);
     arguments.workspace = std::bit_cast<void*>(next);
-    HLO_RETURN_IF_ERROR(FillWithNoise(memory_.get() + kSpacerBytes, next));
-
-    // The first launch loads the algorithm's code. One that the library refuses drops out.
+    const auto fill = [&] { return FillWithNoise(memory_.get() + kSpacerBytes, next); };
+    HLO_RETURN_IF_ERROR(fill());
     std::vector<size_t> running;
+    absl::Status refusal;
     for (size_t algorithm = 0; algorithm < call.workspace_bytes.size(); ++algorithm) {
-      if (call.Launch(algorithm, arguments).ok()) running.push_back(algorithm);
+      const absl::Status status = Try(thunk, call, algorithm, arguments);
+      if (status.ok()) running.push_back(algorithm);
+      refusal.Update(status);
     }
-    if (running.empty()) return 0;
+    if (running.empty()) return refusal;
+    if (running.size() == 1) return running.front();
+
+    if (HasRelu(thunk)) HLO_RETURN_IF_ERROR(fill());
     HLO_ASSIGN_OR_RETURN(const float once, Time(call, running.front(), arguments, 1));
     const int launches = once > kLongMilliseconds ? 1 : kLaunchesPerRound;
     // Taking turns spreads a change of the clock over all of them.
@@ -83,6 +97,23 @@ class Tuner {
   }
 
  private:
+  // The first launch also loads the algorithm's code, which had better not happen in a capture.
+  absl::Status Try(const LibraryThunk& thunk, PreparedCall& call, size_t algorithm,
+                   const CallArguments& arguments) {
+    if (!HasRelu(thunk)) return call.Launch(algorithm, arguments);
+    // These bits are a NaN in every float type.
+    HLO_CALL_OR_RETURN(Driver(), cuMemsetD8Async, std::bit_cast<CUdeviceptr>(arguments.operands[0]),
+                       uint8_t{0xff}, static_cast<size_t>(thunk.operands[0].size), stream_);
+    HLO_RETURN_IF_ERROR(call.Launch(algorithm, arguments));
+    uint64_t first = 0;
+    const size_t width = ByteWidth(std::get<MatmulCall>(thunk.descriptor).d.type);
+    HLO_CALL_OR_RETURN(Driver(), cuMemcpyDtoHAsync, &first,
+                       std::bit_cast<CUdeviceptr>(arguments.results[0]), width, stream_);
+    HLO_CALL_OR_RETURN(Driver(), cuStreamSynchronize, stream_);
+    if (first == 0) return Error("cuBLASLt's ReLU turns NaN into 0");
+    return absl::OkStatus();
+  }
+
   // Zeros draw less power, which changes the ranking. These bits are moderate in every float type.
   absl::Status FillWithNoise(CUdeviceptr begin, CUdeviceptr end) {
     std::vector<uint16_t> noise(kNoiseBytes / sizeof(uint16_t));
@@ -121,48 +152,55 @@ absl::Status LibraryCalls::Add(const Thunk& thunk, AlgorithmChoice choice) {
   if (!call) return absl::OkStatus();
   // This search is short beside preparing what it does not find.
   const auto equal = std::ranges::find_if(
-      calls_, [&](const Call& known) { return known.thunk->descriptor == call->descriptor; });
+      calls_, [&](const Call& known) { return known.action().descriptor == call->descriptor; });
   positions_[&thunk] = equal - calls_.begin();
   if (equal != calls_.end()) return absl::OkStatus();
   Prepared prepared =
       std::visit([&](const auto& each) { return Prepare(each, choice); }, call->descriptor);
-  HLO_RETURN_IF_ERROR(prepared.status());
-  calls_.push_back({call, *std::move(prepared)});
+  if (!prepared.ok()) {
+    refused_ = &thunk;
+    return prepared.status();
+  }
+  calls_.push_back({&thunk, *std::move(prepared)});
   return absl::OkStatus();
 }
 
-absl::Status LibraryCalls::AllocateWorkspace() {
+absl::Status LibraryCalls::TryAlgorithms(CUstream stream) {
+  size_t bytes = 0;
+  for (const Call& call : calls_) {
+    bytes = std::max(bytes, Tuner::BytesFor(call.action(), *call.prepared));
+  }
+  Tuner tuner(stream);
+  const absl::Status room = tuner.Open(bytes);
+  for (Call& call : calls_) {
+    // Without the memory to try them in, the libraries' first choices will do.
+    if (!room.ok() && !HasRelu(call.action())) continue;
+    const absl::StatusOr<size_t> algorithm =
+        room.ok() ? tuner.Fastest(call.action(), *call.prepared) : room;
+    if (!algorithm.ok()) {
+      refused_ = call.thunk;
+      return algorithm.status();
+    }
+    call.algorithm = *algorithm;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status LibraryCalls::ChooseAlgorithms(CUstream stream) {
+  if (calls_.empty()) return absl::OkStatus();
+  HLO_RETURN_IF_ERROR(TryAlgorithms(stream));
   size_t bytes = 0;
   for (const Call& call : calls_) {
     bytes = std::max(bytes, call.prepared->workspace_bytes[call.algorithm]);
   }
-  workspace_.emplace();
-  return bytes == 0 ? absl::OkStatus() : AllocateOnGpu(workspace_->out(), bytes);
-}
-
-absl::Status LibraryCalls::ChooseAlgorithms(CUstream stream) {
-  const auto has_choice = [](const Call& call) {
-    return call.prepared->workspace_bytes.size() > 1;
-  };
-  size_t bytes = 0;
-  for (const Call& call : calls_) {
-    if (has_choice(call)) bytes = std::max(bytes, Tuner::BytesFor(*call.thunk, *call.prepared));
-  }
-  // Without the memory to time them in, the libraries' first choices will do.
-  if (Tuner tuner(stream); bytes > 0 && tuner.Open(bytes).ok()) {
-    for (Call& call : calls_) {
-      if (!has_choice(call)) continue;
-      HLO_ASSIGN_OR_RETURN(call.algorithm, tuner.Fastest(*call.thunk, *call.prepared));
-    }
-  }
-  return AllocateWorkspace();
+  return AllocateOnGpu(workspace_.out(), bytes);
 }
 
 absl::Status LibraryCalls::Launch(const Thunk& thunk, CUstream stream,
                                   absl::FunctionRef<CUdeviceptr(Slice)> address_of) {
   const Call& call = calls_[positions_.at(&thunk.planned())];
   return call.prepared->Launch(call.algorithm, ArgumentsOf(std::get<LibraryThunk>(thunk.action),
-                                                           stream, address_of, workspace_->get()));
+                                                           stream, address_of, workspace_.get()));
 }
 
 }  // namespace hlo::gpu

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <memory>
-#include <optional>
+#include <variant>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -21,9 +21,9 @@ class LibraryCalls {
   // Does nothing for a thunk that is no library call. The thunk must outlive this object.
   absl::Status Add(const Thunk& thunk, AlgorithmChoice choice);
   // Comes after the last Add, and before the first Launch.
-  absl::Status AllocateWorkspace();
-  // Times the algorithms of each call that has several, and moves the workspace.
   absl::Status ChooseAlgorithms(CUstream stream);
+  // The thunk that a library could not run, if that is why one of those two failed.
+  const Thunk* refused() const { return refused_; }
 
   // Takes a thunk that was added, or what InTrips makes of one.
   absl::Status Launch(const Thunk& thunk, CUstream stream,
@@ -31,14 +31,19 @@ class LibraryCalls {
 
  private:
   struct Call {
-    const LibraryThunk* thunk = nullptr;  // The first that makes it.
+    const Thunk* thunk = nullptr;  // The first that makes it.
     std::unique_ptr<PreparedCall> prepared;
     size_t algorithm = 0;
+
+    const LibraryThunk& action() const { return std::get<LibraryThunk>(thunk->action); }
   };
+
+  absl::Status TryAlgorithms(CUstream stream);
 
   std::vector<Call> calls_;
   absl::flat_hash_map<const Thunk*, size_t> positions_;
-  std::optional<Owned<CUdeviceptr, FreeMemory>> workspace_;
+  Owned<CUdeviceptr, FreeMemory> workspace_;
+  const Thunk* refused_ = nullptr;
 };
 
 }  // namespace hlo::gpu

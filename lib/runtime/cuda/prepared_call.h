@@ -41,8 +41,7 @@ Prepared Prepare(const AttentionCall& call, AlgorithmChoice choice);
 Prepared Prepare(const FftCall& call, AlgorithmChoice choice);
 
 inline Error BuiltWithout(std::string_view header) {
-  return Error("this program was built without {}; rebuild it with that, or use --no-libraries",
-               header);
+  return Error("this program was built without {}", header);
 }
 
 }  // namespace hlo::gpu

@@ -37,8 +37,7 @@ absl::Status SharedLibrary::Check(const char* name, int status) {
 
 absl::Status SharedLibrary::Missing(const char* name) const {
   if (handle_) return Error("{} is too old: it lacks {}", file_, name);
-  return Error("cannot load {} ({}); install it, or compile with --no-libraries", file_,
-               load_error_);
+  return Error("cannot load {} ({})", file_, load_error_);
 }
 
 }  // namespace hlo::gpu

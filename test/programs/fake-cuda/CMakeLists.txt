@@ -1,14 +1,22 @@
-# A stand-in for NVIDIA's driver, which test/runtime puts on LD_LIBRARY_PATH.
+# Stand-ins for NVIDIA's driver and for cuBLASLt, which test/runtime puts on LD_LIBRARY_PATH.
 if(NOT HLO_HAS_CUDA_HEADERS)
   return()
 endif()
 
 set_directory_properties(PROPERTIES LINK_OPTIONS "-static-libstdc++;-static-libgcc")
-add_library(fake_cuda MODULE fake_cuda.cc)
-target_compile_options(fake_cuda PRIVATE -fPIC -fno-sanitize=all)
-target_include_directories(fake_cuda SYSTEM PRIVATE "${HLO_CUDA_INCLUDE_DIR}")
-set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
-                      LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test/fake-cuda")
+function(add_fake target name version)
+  add_library(${target} MODULE ${target}.cc)
+  target_compile_options(${target} PRIVATE -fPIC -fno-sanitize=all)
+  target_include_directories(${target} SYSTEM PRIVATE "${HLO_CUDA_INCLUDE_DIR}")
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SUFFIX .so.${version}
+                        LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test/fake-cuda")
+endfunction()
+
+add_fake(fake_cuda cuda 1)
+if(EXISTS "${HLO_CUDA_INCLUDE_DIR}/cublasLt.h")
+  file(STRINGS "${HLO_CUDA_INCLUDE_DIR}/cublas_api.h" line REGEX "^#define CUBLAS_VER_MAJOR ([0-9]+)")
+  add_fake(fake_cublas cublasLt ${CMAKE_MATCH_1})
+endif()
 
 # The tests assemble the PTX that the driver is given.
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/test/fake-cuda")
