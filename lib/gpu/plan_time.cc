@@ -123,8 +123,11 @@ class PlanTime::Estimator {
     const double bytes = BytesOf(launch);
     // Beside a library call, a kernel only moves what the call needs or leaves.
     const double share = has_library_ ? 0 : bytes / std::max(launched_bytes_, 1.0);
-    return Launch({.flops = share * work_.flops, .bytes = bytes},
-                  static_cast<double>(launch.blocks * plan_.kernels[launch.kernel].threads));
+    const Cost work = {.flops = share * work_.flops, .bytes = bytes};
+    const auto threads = static_cast<double>(launch.blocks * plan_.kernels[launch.kernel].threads);
+    return {work,
+            Launch({.flops = work.flops * device_.instructions_per_flop, .bytes = bytes}, threads)
+                .seconds};
   }
 
   ThunkCost Of(const LibraryThunk& call) const {

@@ -28,6 +28,8 @@ struct DeviceModel {
   double grid_barrier_seconds = 1.5e-6;
   // What libraries reach on tensor cores with 16-bit operands. It doubles as their width halves.
   double tensor_flops_per_second = 6e14;
+  // What a generated kernel issues, with its loads, indices and stalls. Fusion leaves it out.
+  double instructions_per_flop = 1.5;
 
   // How long `threads` threads take for this much work, without the launch.
   double Seconds(double bytes, double flops, double threads) const;

@@ -110,7 +110,8 @@ struct Segment {
   std::vector<Move> moves;
   Marker marker;
   int32_t loop_depth = 0;
-  double runs = 1;  // How often it is expected to run.
+  double runs = 1;        // How often it is expected to run.
+  double known_runs = 1;  // The same, if each loop of unknown length made one trip.
 };
 
 struct Graph {

@@ -99,6 +99,8 @@ struct Plan {
   int64_t blocks = 1;
   int64_t memory_bytes = 0;  // Of shared memory for each block, or of scratch for a grid.
   double seconds = 0;        // Estimated.
+  // As a launch plan counts it: without the launch, and with one trip of a loop of unknown length.
+  double known_seconds = 0;
 };
 
 // The axes along which several teams have the same part of an array.

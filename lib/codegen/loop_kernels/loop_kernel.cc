@@ -245,7 +245,7 @@ void EmitLoopKernel(Sequence& sequence, const Instruction& fusion, const Plan& p
   sequence.Launch(emitter, plan.blocks, threads);
   if (!sequence.context().status().ok()) return;
   sequence.steps().back().kernel.is_cooperative = plan.form.team == Team::kGrid;
-  sequence.SetSeconds(plan.seconds - DeviceModel().launch_seconds);
+  sequence.SetSeconds(plan.known_seconds);
 }
 
 }  // namespace hlo::gpu::codegen

@@ -61,8 +61,7 @@ void Barrier(Builder& builder) {
 }
 
 // The arrivals of all blocks add up to 2^31, so the last one flips the top bit and leaves the
-// others as they were. The fences extend one thread's order to its block, which the barriers tie to
-// it.
+// others as they were. One thread's fences serve its whole block, because of the barriers.
 void GridBarrier(Value counter) {
   constexpr int64_t kTopBit = int64_t{1} << 31;
   constexpr std::string_view kFence = "fence syncscope(\"device\") acq_rel";

@@ -21,8 +21,6 @@ constexpr int64_t kVectorBytes = 16;
 constexpr int64_t kResidentThreads = 1024;
 constexpr int64_t kResidentBlocks = 32;
 constexpr int64_t kResidentSharedBytes = 228 << 10;
-// With loads, indices and stalls, as EffortOf finds them for large stages.
-constexpr double kInstructionsPerOperation = 1.5;
 
 // A level of the memory hierarchy, as one multiprocessor sees it.
 struct Level {
@@ -117,7 +115,7 @@ double HostSeconds(const Plan& plan, const Stage& stage, const DeviceModel& devi
   const bool uses_tensor_cores = std::ranges::any_of(
       stage.arrays, [&](ArrayId id) { return UsesTensorCores(plan.graph[id]); });
   const double flops = Real(Product(stage.sizes)) * Real(Product(stage.terms)) * stage.operations *
-                       kInstructionsPerOperation;
+                       device.instructions_per_flop;
   return std::max(
       bytes / device.bytes_per_second,
       flops / (uses_tensor_cores ? device.tensor_flops_per_second / 2 : device.flops_per_second));
@@ -232,20 +230,22 @@ double BarrierCycles(const Plan& plan) {
 
 KernelEstimate EstimateKernel(const Plan& plan) {
   KernelEstimate estimate;
-  double cycles = 0;
+  double cycles = 0, known_cycles = 0;
   for (size_t segment = 0; segment < plan.phases.size(); ++segment) {
     for (const Phase& phase : plan.phases[segment]) {
       Effort effort = {.latency = phase.ends_in_barrier ? BarrierCycles(plan) : 0};
       for (const Stage& stage : phase.stages) effort += EffortOf(plan, stage, stage.mapping);
       cycles += plan.graph.segments[segment].runs * CyclesOf(plan, effort);
+      known_cycles += plan.graph.segments[segment].known_runs * CyclesOf(plan, effort);
       estimate.code += effort.code;
     }
   }
   // The blocks of the last wave have their multiprocessors more to themselves.
   const double waves =
       std::max(Rounds(Real(plan.blocks), kMultiprocessors) / Real(ResidentBlocks(plan)), 1.0);
-  estimate.seconds =
-      DeviceModel().launch_seconds + (waves + std::ceil(waves)) / 2 * cycles / kCyclesPerSecond;
+  const double seconds_per_cycle = (waves + std::ceil(waves)) / 2 / kCyclesPerSecond;
+  estimate.seconds = DeviceModel().launch_seconds + cycles * seconds_per_cycle;
+  estimate.known_seconds = known_cycles * seconds_per_cycle;
   return estimate;
 }
 

@@ -39,6 +39,7 @@ int64_t WidthOf(const Plan& plan, const Stage& stage, const Mapping& mapping, co
 
 struct KernelEstimate {
   double seconds = 0;
+  double known_seconds = 0;  // As in Plan.
   double code = 0;
 };
 KernelEstimate EstimateKernel(const Plan& plan);

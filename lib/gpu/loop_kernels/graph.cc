@@ -116,7 +116,9 @@ class GraphBuilder {
     Segment& last = graph_.segments.back();
     last.marker = marker;
     graph_.segments.push_back(
-        {.loop_depth = last.loop_depth + (marker.opens_loop() ? 1 : 0), .runs = last.runs * runs});
+        {.loop_depth = last.loop_depth + (marker.opens_loop() ? 1 : 0),
+         .runs = last.runs * runs,
+         .known_runs = last.known_runs * (marker.kind == Marker::Kind::kWhile ? 1 : runs)});
     scopes_.push_back(opener + 1);
     return opener;
   }
@@ -125,7 +127,8 @@ class GraphBuilder {
     graph_.segments.back().marker = {.kind = Marker::Kind::kEnd, .partner = opener};
     Segment& outer = graph_.segments[opener];
     outer.marker.partner = CurrentSegment();
-    graph_.segments.push_back({.loop_depth = outer.loop_depth, .runs = outer.runs});
+    graph_.segments.push_back(
+        {.loop_depth = outer.loop_depth, .runs = outer.runs, .known_runs = outer.known_runs});
     scopes_.push_back(scopes_[opener]);
   }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "hlo/support/saturating.h"
+#include "lib/gpu/libraries/memory_order.h"
 #include "lib/gpu/loop_kernels/steps.h"
 
 namespace hlo::gpu::loops {
@@ -22,15 +23,6 @@ int64_t GreatestDivisor(int64_t number, int64_t limit) {
   int64_t divisor = std::min(number, limit);
   while (number % divisor != 0) --divisor;
   return divisor;
-}
-
-Sizes StridesOf(Shape shape) {
-  Sizes strides(shape.rank());
-  for (int64_t stride = 1; const int64_t dimension : shape.layout().minor_to_major) {
-    strides[dimension] = stride;
-    stride = SaturatingProduct(stride, shape.dimension(dimension));
-  }
-  return strides;
 }
 
 bool StaysInResult(const Plan& plan, const Array& state, const Placement& placement) {
@@ -144,7 +136,8 @@ void CutArrays(Plan& plan, const Batch& batch) {
     }
     placement.memory = MemoryOf(plan, id);
     if (placement.memory == Memory::kInput || placement.memory == Memory::kResult) {
-      placement.strides = StridesOf(shape);
+      const std::vector<int64_t> strides = StridesOf(shape);
+      placement.strides.assign(strides.begin(), strides.end());
       placement.bytes = shape.byte_size();
     } else if (placement.memory != Memory::kNone) {
       LayOut(placement, ByteWidth(shape.element_type()));

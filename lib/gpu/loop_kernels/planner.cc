@@ -67,6 +67,7 @@ OrReason<void> Complete(Plan& plan, const Batch& batch) {
   const KernelEstimate estimate = EstimateKernel(plan);
   if (estimate.code > kMaxCode) return std::unexpected("its code would be too long");
   plan.seconds = estimate.seconds;
+  plan.known_seconds = estimate.known_seconds;
   return {};
 }
 
