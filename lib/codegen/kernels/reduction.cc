@@ -6,11 +6,11 @@
 // result of the operand's size may use it, as in softmax. If teams would be too few, each element
 // is split over several blocks, and a second kernel combines their partial totals.
 #include <algorithm>
-#include <bit>
 #include <optional>
 
 #include "lib/codegen/elements/folds.h"
 #include "lib/codegen/elements/movement.h"
+#include "lib/codegen/kernels/fold_geometry.h"
 #include "lib/codegen/kernels/patches.h"
 #include "lib/codegen/kernels/skeletons.h"
 #include "lib/codegen/ssa/arithmetic.h"
@@ -21,72 +21,9 @@ namespace {
 
 // One thread loops over up to this many terms.
 constexpr int64_t kMaxUnsharedTerms = 16;
-constexpr int64_t kRowThreads = 128;
-constexpr int64_t kMaxRowTeam = 512;
-// A row that is read several times gets a whole multiprocessor, so that it stays in the cache.
-constexpr int64_t kMaxRereadingTeam = 1024;
-constexpr int64_t kColumnThreads = 256;
-constexpr int64_t kSectorElements = 8;
-// A split is worth its second launch only if it spares a thread this many waits for memory.
-constexpr int64_t kLeastTripsToSplit = 4;
 // Folds that feed each other cannot be split, and are better apart if they are long and few.
 constexpr int64_t kMaxForgoneSplits = 4;
 constexpr int64_t kMaxForgoneTrips = 16;
-
-int64_t PowerOfTwoAtMost(int64_t n) { return std::bit_floor<uint64_t>(std::max<int64_t>(n, 1)); }
-int64_t PowerOfTwoAtLeast(int64_t n) { return std::bit_ceil<uint64_t>(n); }
-
-struct Geometry {
-  int64_t elements = 0;
-  int64_t terms = 0;
-  bool is_row = false;
-  int64_t width = 1;  // Of a vector: of terms in a row kernel, and of elements in a column kernel.
-  int64_t team = 1;   // Threads. It is at most the steps, so each has a term to start from.
-  int64_t teams = 1;  // Per block.
-  int64_t splits = 1;
-  // Of a thread, in straight-line code. If that is all of them, passes share their values.
-  int64_t steps_at_once = 1;
-
-  int64_t element_width() const { return is_row ? 1 : width; }
-  int64_t term_width() const { return is_row ? width : 1; }
-  int64_t steps() const { return terms / term_width(); }
-  int64_t unsplit_trips() const { return steps() / (team * steps_at_once); }
-  int64_t groups() const { return elements / element_width(); }
-  int64_t threads() const { return team * teams; }
-  int64_t blocks() const { return CeilDivide(groups(), teams) * splits; }
-};
-
-// Sets the numbers of threads.
-Geometry ChooseTeams(Geometry geometry, bool rereads) {
-  const int64_t elements = geometry.elements;
-  const int64_t most = PowerOfTwoAtMost(geometry.steps());
-  if (geometry.is_row) {
-    // Fewer threads have less to combine, as long as they fill the device.
-    const int64_t share = std::clamp<int64_t>(
-        SaturatingProduct(elements, geometry.steps()) / (2 * kThreadsToFillDevice), 2,
-        std::max<int64_t>(geometry.steps_at_once, 2));
-    const int64_t wanted = PowerOfTwoAtLeast(CeilDivide(geometry.steps(), share));
-    geometry.team = std::min({most, rereads ? kMaxRereadingTeam : kMaxRowTeam, wanted});
-    if (geometry.team >= std::min(wanted, most)) {
-      geometry.steps_at_once = CeilDivide(geometry.steps(), geometry.team);
-    }
-    geometry.teams = std::min(kRowThreads / geometry.team, PowerOfTwoAtLeast(elements));
-  } else {
-    // A small fold waits less if a block takes only a sector of each row.
-    const bool is_small = SaturatingProduct(elements, geometry.terms) <= 8 * kThreadsToFillDevice;
-    const int64_t teams = std::min(is_small ? kSectorElements / geometry.width : kWarpSize,
-                                   PowerOfTwoAtLeast(geometry.groups()));
-    const int64_t wanted = PowerOfTwoAtMost(kThreadsToFillDevice / geometry.groups());
-    geometry.team = std::min({most, kColumnThreads / teams, wanted});
-    geometry.teams = std::min(kColumnThreads / geometry.team, PowerOfTwoAtLeast(geometry.groups()));
-  }
-  geometry.teams = std::max(geometry.teams, CeilDivide(kWarpSize, geometry.team));
-  if (const int64_t trips = geometry.unsplit_trips(); trips > kLeastTripsToSplit) {
-    geometry.splits = PowerOfTwoAtMost(std::min(
-        kThreadsToFillDevice / SaturatingProduct(geometry.blocks(), geometry.threads()), trips));
-  }
-  return geometry;
-}
 
 // A target, and the one-to-one ops that lead to it from a place that the kernel knows.
 struct Output {
@@ -126,7 +63,7 @@ struct Job {
   std::vector<Output> reduced;                   // Of the size of a fold,
   std::vector<Output> full;                      // and of the size of its operand.
   bool full_needs_last_level = false;
-  Geometry geometry;
+  FoldGeometry geometry;
   PatchOrder order;  // Of the steps of a row kernel.
   // For each accumulator of the folds: partial totals to fold instead of the terms, or to write.
   std::vector<Buffer> partials_in;
@@ -403,7 +340,7 @@ class FoldKernel {
   Emitter& emitter_;
   Builder& builder_;
   const Job& job_;
-  const Geometry& geometry_;
+  const FoldGeometry& geometry_;
   const Node& lead_;
   Index member_;
   Index team_;
@@ -444,14 +381,14 @@ Job PlanJob(const Context& context, std::span<const Node* const> folds,
   return job;
 }
 
-Geometry ChooseGeometry(const Sequence& sequence, std::span<const Node* const> folds,
-                        const Job& job, bool fits_vectors) {
+FoldGeometry ChooseGeometry(const Sequence& sequence, std::span<const Node* const> folds,
+                            const Job& job, bool fits_vectors) {
   const Node& lead = *folds[0];
   Arrays roots;
   for (const Node* fold : folds) roots.append_range(fold->operands);
   for (const Output& output : job.full) roots.push_back(output.target.array);
-  Geometry geometry = {lead.shape().element_count(), TermSpace(lead).size(),
-                       TermsAreContiguous(lead)};
+  FoldGeometry geometry = {lead.shape().element_count(), TermSpace(lead).size(),
+                           TermsAreContiguous(lead)};
   const int64_t count = std::min(SaturatingProduct(geometry.elements, geometry.terms),
                                  std::max(roots[0].size(), roots[1].size()));
   const Space run = geometry.is_row ? TermSpace(lead) : ResultSpace(lead);
@@ -497,7 +434,7 @@ bool TryEmitSharedFolds(Sequence& sequence, std::span<const Node* const> folds,
     }
   }
   Job job = PlanJob(sequence.context(), folds, targets);
-  Geometry& geometry = job.geometry;
+  FoldGeometry& geometry = job.geometry;
   Scalars seeds;  // Only their types outlast the probe.
   const int64_t bytes = AccumulatorBytes(sequence.context(), folds, seeds);
   const bool fits_vectors = bytes * 4 * kColumnThreads <= kMaxSharedBytes;

@@ -1,0 +1,10 @@
+// An element of a concatenate, with as few loads and branches as its operands allow.
+#pragma once
+
+#include "lib/codegen/elements/emitter.h"
+
+namespace hlo::gpu::codegen {
+
+Task<Scalar> Concatenate(Emitter& emitter, const Node& node, const Coordinates& at);
+
+}  // namespace hlo::gpu::codegen
