@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "hlo/ir/dimensions.h"
+#include "hlo/analysis/dot_sides.h"
 #include "hlo/support/saturating.h"
 
 namespace hlo {
@@ -13,12 +13,6 @@ constexpr int64_t kMaxRows = 16;
 constexpr int64_t kLeastTerms = 128;
 // A block takes whole sums, so fewer columns than this would leave most of a GPU idle.
 constexpr int64_t kLeastColumns = 512;
-
-int64_t SizeAlong(Shape shape, IntList dimensions) {
-  int64_t size = 1;
-  for (const int64_t each : dimensions) size = SaturatingProduct(size, shape.dimension(each));
-  return size;
-}
 
 bool IsDotOfFloats(const Instruction& instruction) {
   const auto is_plain = [](const Instruction* array) {
@@ -32,17 +26,14 @@ bool IsDotOfFloats(const Instruction& instruction) {
 }  // namespace
 
 DotSizes SizesOfDot(const Instruction& dot) {
-  const DotAttrs& attrs = dot.attrs<DotAttrs>();
   const Shape lhs = dot.operand(0)->shape();
-  const Shape rhs = dot.operand(1)->shape();
-  const int64_t left =
-      SizeAlong(lhs, OtherDimensions(lhs.rank(), attrs.lhs_batch_dims, attrs.lhs_contracting_dims));
-  const int64_t right =
-      SizeAlong(rhs, OtherDimensions(rhs.rank(), attrs.rhs_batch_dims, attrs.rhs_contracting_dims));
-  return {.batch = SizeAlong(lhs, attrs.lhs_batch_dims),
+  const DotSide side = SideOf(dot, 0);
+  const int64_t left = SizeAlong(lhs, side.free);
+  const int64_t right = SizeAlong(dot.operand(1)->shape(), SideOf(dot, 1).free);
+  return {.batch = SizeAlong(lhs, side.batch),
           .rows = std::min(left, right),
           .columns = std::max(left, right),
-          .terms = SizeAlong(lhs, attrs.lhs_contracting_dims),
+          .terms = SizeAlong(lhs, side.contracted),
           .wide_operand = left > right ? 0 : 1};
 }
 

@@ -12,6 +12,9 @@
 
 namespace hlo::gpu {
 
+// What libraries assume of an address.
+inline constexpr int64_t kBufferAlignment = 256;
+
 // A block of device memory that exists for a whole run.
 struct Allocation {
   enum class Kind : uint8_t { kParameter, kOutput, kConstant, kTemp };
@@ -47,7 +50,7 @@ struct Slice {
 
 struct BufferOptions {
   // Every offset is a multiple of this power of two.
-  int64_t alignment = 256;
+  int64_t alignment = kBufferAlignment;
   // The bytes of working memory that an instruction needs while it runs. It is asked once about
   // each instruction that has slices.
   std::function<int64_t(const Instruction&)> scratch_bytes;

@@ -12,6 +12,7 @@
 
 #include "hlo/analysis/loop_analysis.h"
 #include "hlo/analysis/side_effects.h"
+#include "hlo/gpu/buffer_assignment.h"
 #include "hlo/gpu/unwritten_stacks.h"
 #include "hlo/ir/matcher.h"
 
@@ -189,18 +190,17 @@ absl::StatusOr<Lowerings> LowerInstructions(const Module& module, const LibraryO
 }
 
 std::vector<int64_t> ScratchOffsets(const Instruction& instruction, const Lowering& lowering) {
-  constexpr int64_t kAlignment = 256;
   std::vector<int64_t> offsets = {0};
   const auto* repaired = std::get_if<lowering::RepairedCall>(&lowering);
   if (const auto* kernels =
           repaired ? &repaired->kernels : std::get_if<InstructionKernels>(&lowering)) {
     for (const int64_t bytes : kernels->scratch_bytes) {
       int64_t end = 0;
-      if (__builtin_add_overflow(offsets.back() + kAlignment - 1, bytes, &end) ||
-          end > INT64_MAX - kAlignment) {
-        end = INT64_MAX - kAlignment;  // AssignBuffers refuses this.
+      if (__builtin_add_overflow(offsets.back() + kBufferAlignment - 1, bytes, &end) ||
+          end > INT64_MAX - kBufferAlignment) {
+        end = INT64_MAX - kBufferAlignment;  // AssignBuffers refuses this.
       }
-      offsets.push_back(end / kAlignment * kAlignment);
+      offsets.push_back(end / kBufferAlignment * kBufferAlignment);
     }
   } else if (const auto* call = std::get_if<LibraryCall>(&lowering);
              call && NeedsCopyOfOperand(instruction, *call)) {

@@ -5,6 +5,7 @@
 // Between them stands what AttentionOf builds.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -12,6 +13,9 @@
 #include "hlo/ir/builder.h"
 
 namespace hlo::gpu {
+
+// cuDNN wants each row of a tensor at a multiple of 16 bytes.
+inline constexpr int64_t kAlignedElements = 8;
 
 // Computes the results of the call from its operands, all with the dimensions that the call lists.
 // The tensors of `call` matter only in whether they are there. The backward call is given o and

@@ -17,7 +17,6 @@ namespace hlo::gpu {
 namespace {
 
 constexpr int64_t kRank = 4;
-constexpr int64_t kAlignedElements = 8;  // 16 bytes.
 
 // A value with the dimensions that the call lists, and where its elements lie.
 struct View {

@@ -5,11 +5,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstdint>
 #include <expected>
 #include <limits>
-#include <map>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -17,60 +15,21 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "hlo/ir/dimensions.h"
+#include "hlo/analysis/dot_sides.h"
 #include "hlo/ir/matcher.h"
 #include "lib/gpu/libraries/libraries.h"
+#include "lib/gpu/libraries/softmax_polynomial.h"
 
 namespace hlo::gpu {
 namespace {
+
+using softmax::Polynomial;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // These keep the cost of a match constant, and its recursion shallow.
 constexpr int kMaxSteps = 400;
 constexpr size_t kMaxTerms = 8;
 constexpr int kMaxSplits = 4;
-
-// With s the scores less their largest, and sums along a row:
-enum Factor : uint8_t {
-  kPower,        // exp(s)
-  kSum,          // sum(exp(s))
-  kGradient,     // dot(d_o, v), the gradient of the weights
-  kWeightedSum,  // sum(exp(s) dot(d_o, v))
-  kMask,         // 1 where a score is kept, and otherwise 0
-};
-using Term = std::array<int, 5>;  // The exponent of each factor.
-using Polynomial = std::map<Term, double>;
-
-constexpr Term kConstantTerm = {};
-
-Polynomial Only(Factor factor) {
-  Term term = {};
-  term[factor] = 1;
-  return {{term, 1}};
-}
-
-Polynomial Sum(Polynomial a, const Polynomial& b, double sign) {
-  for (const auto& [term, coefficient] : b) a[term] += sign * coefficient;
-  return a;
-}
-
-Polynomial Product(const Polynomial& a, const Polynomial& b) {
-  Polynomial product;
-  for (const auto& [left, x] : a) {
-    for (const auto& [right, y] : b) {
-      Term term;
-      std::ranges::transform(left, right, term.begin(), std::plus());
-      product[term] += x * y;
-    }
-  }
-  return product;
-}
-
-bool AreClose(const Polynomial& a, const Polynomial& b) {
-  return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
-    return x.first == y.first && std::abs(x.second - y.second) <= 1e-6 * std::abs(y.second);
-  });
-}
 
 std::optional<double> SplatOf(const Instruction* value) {
   const Literal* literal = m::SplatLiteral(value);
@@ -84,20 +43,6 @@ bool IsReduce(Instruction* op, Opcode combiner, double initial) {
 }
 
 bool SameAxes(const AxisOrder& a, const AxisOrder& b) { return std::ranges::is_permutation(a, b); }
-
-// The dimensions of one operand of a dot.
-struct DotSide {
-  IntList batch;
-  IntList contracted;
-  std::vector<int64_t> free;
-};
-
-DotSide SideOf(const Instruction& dot, int side) {
-  const DotAttrs& attrs = dot.attrs<DotAttrs>();
-  const IntList batch = side == 0 ? attrs.lhs_batch_dims : attrs.rhs_batch_dims;
-  const IntList contracted = side == 0 ? attrs.lhs_contracting_dims : attrs.rhs_contracting_dims;
-  return {batch, contracted, OtherDimensions(dot.operand(side)->shape().rank(), batch, contracted)};
-}
 
 class Matcher {
  public:
@@ -220,10 +165,7 @@ class Matcher {
   }
 
   int64_t AddDepthOf(const Instruction& dot) {
-    int64_t size = 1;
-    for (const int64_t each : SideOf(dot, 0).contracted)
-      size *= dot.operand(0)->shape().dimension(each);
-    return axes().Add(size);
+    return axes().Add(SizeAlong(dot.operand(0)->shape(), SideOf(dot, 0).contracted));
   }
 
   Mask MaskOf(const OrderedArray& select, bool is_inverted) {
@@ -323,7 +265,7 @@ class Matcher {
 
   std::optional<Polynomial> Evaluate(const OrderedArray& operand) {
     if (const std::optional<double> constant = SplatOf(operand.array)) {
-      return Polynomial{{kConstantTerm, *constant}};
+      return softmax::Constant(*constant);
     }
     const OrderedArray value = Inner(operand);
     if (const auto known = values_.find(value.array); known != values_.end()) {
@@ -338,9 +280,9 @@ class Matcher {
 
   std::optional<Polynomial> EvaluateOp(const OrderedArray& value) {
     Instruction* op = value.array;
-    if (value == power_) return Only(kPower);
+    if (value == power_) return Only(softmax::kPower);
     if (op->Is(Opcode::kDot)) {
-      return MatchWeightGradient(value) ? std::optional(Only(kGradient)) : std::nullopt;
+      return MatchWeightGradient(value) ? std::optional(Only(softmax::kGradient)) : std::nullopt;
     }
     if (IsReduce(op, Opcode::kAdd, 0)) return EvaluateSum(value);
     if (op->Is(Opcode::kSelect)) {
@@ -349,7 +291,7 @@ class Matcher {
         return std::nullopt;
       }
       return Evaluate(Operand(value, kept)).transform([](const Polynomial& x) {
-        return Product(x, Only(kMask));
+        return softmax::Product(x, Only(softmax::kMask));
       });
     }
     if (!op->Is(Opcode::kNegate, Opcode::kAdd, Opcode::kSubtract, Opcode::kMultiply,
@@ -358,32 +300,18 @@ class Matcher {
     }
     const std::optional<Polynomial> a = Evaluate(Operand(value, 0));
     if (!a) return std::nullopt;
-    if (op->Is(Opcode::kNegate)) return Sum({}, *a, -1);
+    if (op->Is(Opcode::kNegate)) return softmax::Sum({}, *a, -1);
     const std::optional<Polynomial> b = Evaluate(Operand(value, 1));
     if (!b) return std::nullopt;
-    if (op->Is(Opcode::kMultiply)) return Product(*a, *b);
-    if (!op->Is(Opcode::kDivide)) return Sum(*a, *b, op->Is(Opcode::kAdd) ? 1 : -1);
-    // Only a softmax's sum is never zero.
-    const auto& [term, coefficient] = *b->begin();
-    Term inverse = {};
-    inverse[kSum] = -term[kSum];
-    if (b->size() != 1 || term != Term{0, term[kSum], 0, 0, 0}) return std::nullopt;
-    return Product(*a, {{inverse, 1 / coefficient}});
+    if (op->Is(Opcode::kMultiply)) return softmax::Product(*a, *b);
+    if (!op->Is(Opcode::kDivide)) return softmax::Sum(*a, *b, op->Is(Opcode::kAdd) ? 1 : -1);
+    return softmax::Quotient(*a, *b);
   }
 
   std::optional<Polynomial> EvaluateSum(const OrderedArray& reduce) {
-    const std::optional<OrderedArray> row = RowOf(reduce);
-    const std::optional<Polynomial> terms = row ? Evaluate(*row) : std::nullopt;
-    if (!terms) return std::nullopt;
-    Polynomial sum;
-    for (auto [original, coefficient] : *terms) {
-      Term term = original;
-      if (term[kPower] != 1 || term[kGradient] > 1 || term[kMask] != 0) return std::nullopt;
-      ++term[term[kGradient] == 0 ? kSum : kWeightedSum];
-      term[kPower] = term[kGradient] = 0;
-      sum[term] += coefficient;
-    }
-    return sum;
+    return RowOf(reduce)
+        .and_then([&](const OrderedArray& row) { return Evaluate(row); })
+        .and_then(softmax::SumOfRow);
   }
 
   // Walks from the exponential, through what has the size of the scores, to the dots.
@@ -414,21 +342,16 @@ class Matcher {
     const std::optional<Polynomial> polynomial = Evaluate(value);
     const std::optional<AxisGroups> own = axes().Group(value.order, value.array->shape());
     if (!polynomial || !own || !dots_.insert(dot).second) return false;
-    const Polynomial weights = {{{1, -1, 0, 0, 0}, 1}};
-    const int mask = found_.mask ? 1 : 0;
-    const Polynomial gradient = {{{1, -1, 1, 0, mask}, found_.scale},
-                                 {{1, -2, 0, 1, mask}, -found_.scale}};
-    const bool is_weights = AreClose(*polynomial, weights);
-    if (!is_weights && !AreClose(*polynomial, gradient)) return false;
+    const bool is_weights = softmax::IsWeights(*polynomial);
+    if (!is_weights &&
+        !softmax::IsScoreGradient(*polynomial, found_.scale, found_.mask.has_value())) {
+      return false;
+    }
 
     const DotSide near = SideOf(*dot, side);
     const DotSide far = SideOf(*dot, 1 - side);
     Instruction* operand = dot->operand(1 - side);
-    if (is_weights) {
-      int64_t size = 1;
-      for (const int64_t each : far.free) size *= operand->shape().dimension(each);
-      SetValueDepth(size);
-    }
+    if (is_weights) SetValueDepth(SizeAlong(operand->shape(), far.free));
     const int64_t depth = is_weights ? found_.value_depth : found_.depth;
     AxisGroups groups(operand->shape().rank());
     if (!Label(operand->shape(), far.free, depth, groups)) return false;

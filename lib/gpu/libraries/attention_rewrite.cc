@@ -24,8 +24,6 @@
 namespace hlo::gpu {
 namespace {
 
-constexpr int64_t kAlignedElements = 8;  // 16 bytes.
-
 // The axes of batch, head, position and depth.
 using Roles = std::array<AxisOrder, 4>;
 // Those four, from major to minor.

@@ -11,7 +11,6 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
-#include <numeric>
 #include <optional>
 #include <ranges>
 #include <utility>
@@ -24,6 +23,7 @@
 #include "hlo/support/limits.h"
 #include "hlo/support/saturating.h"
 #include "lib/gpu/loops/scans.h"
+#include "lib/gpu/loops/stack_ops.h"
 #include "lib/transforms/loops/loop_state.h"
 #include "lib/transforms/loops/tuples.h"
 
@@ -33,66 +33,8 @@ namespace {
 // A factor of about 1 brings no product near overflow or underflow, wherever it is applied.
 constexpr double kMaxFactor = 1 << 16;
 
-using Numbers = std::vector<int64_t>;
-
 bool IsWideFloat(ElementType type) {
   return type == ElementType::kF32 || type == ElementType::kF64;
-}
-
-Numbers WithLeading(int64_t size, Shape shape) {
-  Numbers dimensions(shape.rank() + 1, size);
-  std::ranges::copy(shape.dimensions(), dimensions.begin() + 1);
-  return dimensions;
-}
-
-Numbers Shifted(IntList dimensions, bool includes_first = false) {
-  Numbers shifted(includes_first ? 1 : 0);
-  for (const int64_t dimension : dimensions) shifted.push_back(dimension + 1);
-  return shifted;
-}
-
-// The dot of each row of `stack`, which stands for operand `side`, with `other`.
-Instruction* DotOfRows(Builder& builder, const Instruction& dot, int side, Instruction* stack,
-                       Instruction* other) {
-  DotAttrs attrs = dot.attrs<DotAttrs>();
-  IntList& batch = side == 0 ? attrs.lhs_batch_dims : attrs.rhs_batch_dims;
-  IntList& contracting = side == 0 ? attrs.lhs_contracting_dims : attrs.rhs_contracting_dims;
-  const int64_t position =
-      side == 0 ? std::ssize(batch) : other->shape().rank() - std::ssize(contracting);
-  batch = Shifted(batch);
-  contracting = Shifted(contracting);
-  const int64_t rows = stack->shape().dimension(0);
-  Numbers dimensions = WithLeading(rows, dot.shape());
-  std::rotate(dimensions.begin(), dimensions.begin() + 1, dimensions.begin() + position + 1);
-  Instruction* all = builder.Clone(dot, {side == 0 ? stack : other, side == 0 ? other : stack});
-  all->set_attrs(attrs);
-  all->set_shape(Shape::Array(dot.element_type(), dimensions));
-  if (position == 0) return all;
-  Numbers order(dimensions.size());
-  std::ranges::iota(order, 0);
-  std::rotate(order.begin(), order.begin() + position, order.begin() + position + 1);
-  return builder.Add(Opcode::kTranspose,
-                     Shape::Array(dot.element_type(), WithLeading(rows, dot.shape())), {all},
-                     DimensionsAttrs{order});
-}
-
-// The sum of the dots of corresponding rows.
-Instruction* SumOfDots(Builder& builder, const Instruction& dot, Instruction* lhs,
-                       Instruction* rhs) {
-  DotAttrs attrs = dot.attrs<DotAttrs>();
-  attrs.lhs_batch_dims = Shifted(attrs.lhs_batch_dims);
-  attrs.rhs_batch_dims = Shifted(attrs.rhs_batch_dims);
-  attrs.lhs_contracting_dims = Shifted(attrs.lhs_contracting_dims, /*includes_first=*/true);
-  attrs.rhs_contracting_dims = Shifted(attrs.rhs_contracting_dims, /*includes_first=*/true);
-  Instruction* sum = builder.Clone(dot, {lhs, rhs});
-  sum->set_attrs(attrs);
-  return sum;
-}
-
-std::vector<Instruction*> StartOfRow(Builder& builder, Instruction* index, Shape row) {
-  std::vector<Instruction*> start(row.rank() + 1, builder.Integer(index->element_type(), 0));
-  start[0] = index;
-  return start;
 }
 
 // Follows operand 0 back through reshapes and transposes. The value comes first in the result.
@@ -327,22 +269,12 @@ class DotMover {
   void WriteRow(const Rows& rows, Instruction* stack) {
     Instruction* root = loop_->while_body()->root();
     Builder builder(root);
-    const Shape row = rows.value->shape();
-    std::vector<Instruction*> operands = {stack, builder.Reshape(rows.value, WithLeading(1, row))};
-    operands.append_range(StartOfRow(builder, rows.index, row));
-    root->SetOperand(stack->tuple_index(),
-                     builder.Add(Opcode::kDynamicUpdateSlice, stack->shape(), operands));
+    root->SetOperand(stack->tuple_index(), WithRow(builder, stack, rows.index, rows.value));
   }
 
   void ReadRow(const Hoist& hoist, Instruction* stack) {
     Builder builder(hoist.dot);
-    const Shape row = hoist.dot->shape();
-    const Numbers sizes = WithLeading(1, row);
-    std::vector<Instruction*> operands = {stack};
-    operands.append_range(StartOfRow(builder, hoist.index, row));
-    Instruction* slice = builder.Add(Opcode::kDynamicSlice, Shape::Array(row.element_type(), sizes),
-                                     operands, DynamicSliceAttrs{sizes});
-    hoist.dot->ReplaceUsesWith(builder.Reshape(slice, row.dimensions()));
+    hoist.dot->ReplaceUsesWith(RowAt(builder, stack, hoist.index, hoist.dot->shape()));
     rewriter_.Remark(*hoist.dot, "'{}' is computed for all trips before '{}'", hoist.dot->name(),
                      loop_->name());
     rewriter_.Count("dots hoisted");

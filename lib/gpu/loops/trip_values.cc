@@ -8,6 +8,7 @@
 #include "hlo/analysis/call_graph.h"
 #include "hlo/analysis/in_place.h"
 #include "hlo/analysis/leaves.h"
+#include "hlo/gpu/buffer_assignment.h"
 #include "hlo/gpu/trips.h"
 #include "lib/transforms/loops/control_flow.h"
 
@@ -17,8 +18,6 @@ namespace {
 // Launches that differ from trip to trip have to be written out in a CUDA graph, so the trips of a
 // nest are bounded. Longer loops keep their counters in memory.
 constexpr int64_t kMaxTrips = 4096;
-// What libraries assume of an address.
-constexpr int64_t kWindowAlignment = 256;
 // Bounds the search for the readers of one value.
 constexpr int64_t kMaxUses = 512;
 constexpr int64_t kMaxLeaves = 256;
@@ -63,8 +62,8 @@ class TripValueFinder {
       if (!start) continue;
       const int64_t width = ByteWidth(op->element_type());
       const MovingWindow window{op->operand(0), {start->first * width, start->step * width}};
-      if (window.offset.first % kWindowAlignment != 0 ||
-          window.offset.step % kWindowAlignment != 0) {
+      if (window.offset.first % kBufferAlignment != 0 ||
+          window.offset.step % kBufferAlignment != 0) {
         continue;
       }
       const bool is_read = WithoutIsolation(*op).Is(Opcode::kDynamicSlice);

@@ -18,7 +18,7 @@ namespace {
 constexpr uint64_t kMaxWorkspaceBytes = 32 << 20;  // What NVIDIA recommends for Hopper and later.
 constexpr int kMaxTimedAlgorithms = 10;
 // The heuristics look at how an address is aligned, before any is known.
-void* const kAlignedAddress = std::bit_cast<void*>(uintptr_t{256});
+void* const kAlignedAddress = std::bit_cast<void*>(uintptr_t{kBufferAlignment});
 
 SharedLibrary& Cublas() {
   static auto* library = new SharedLibrary(

@@ -120,12 +120,10 @@ class Gpu final : public CudaDevice {
 
   // One block holds all buffers, so that a failure can say how much the program needs.
   absl::Status Allocate() {
-    constexpr size_t kAlignment = 256;
     size_t total = 0;
     for (const Allocation& allocation : plan_.allocations) {
       offsets_.push_back(total);
-      const size_t padded = (allocation.size + kAlignment - 1) / kAlignment * kAlignment;
-      if (__builtin_add_overflow(total, padded, &total)) total = SIZE_MAX;
+      if (__builtin_add_overflow(total, Padded(allocation.size), &total)) total = SIZE_MAX;
     }
     return AllocateOnGpu(memory_.out(), total);
   }

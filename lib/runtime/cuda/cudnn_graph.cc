@@ -15,7 +15,6 @@ namespace {
 
 constexpr int64_t kMaxCandidates = 64;
 constexpr size_t kMaxTimedEngines = 12;
-constexpr int64_t kScratchAlignment = 256;
 
 SharedLibrary& Cudnn() {
   static auto* library =
@@ -267,7 +266,7 @@ Value Graph::Scratch(const std::vector<int64_t>& sizes) {
   const Tensor tensor = DenseTensor(sizes);
   const Binding binding{.kind = Binding::Kind::kWorkspace, .offset = scratch_bytes_};
   const int64_t bytes = tensor.sizes[0] * tensor.strides[0] * ByteWidth(ElementType::kF32);
-  scratch_bytes_ += (bytes + kScratchAlignment - 1) / kScratchAlignment * kScratchAlignment;
+  scratch_bytes_ += static_cast<int64_t>(Padded(bytes));
   return MakeTensor(ElementType::kF32, tensor, &binding);
 }
 

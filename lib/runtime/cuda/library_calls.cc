@@ -13,7 +13,6 @@
 namespace hlo::gpu {
 namespace {
 
-constexpr size_t kAlignment = 256;
 constexpr size_t kNoiseBytes = 1 << 16;
 // Setting this much empties the cache, and keeps the GPU busy while the host launches.
 constexpr size_t kSpacerBytes = 96 << 20;
@@ -32,8 +31,6 @@ CallArguments ArgumentsOf(const LibraryThunk& thunk, CUstream stream,
   for (const Slice& slice : thunk.results) arguments.results.push_back(pointer_to(slice));
   return arguments;
 }
-
-size_t Padded(size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
 // cuBLASLt does not say what its ReLU makes of a NaN, so each algorithm has to show it.
 bool HasRelu(const LibraryThunk& thunk) {

@@ -6,15 +6,19 @@
 #include <string_view>
 #include <vector>
 
+#include "hlo/gpu/buffer_assignment.h"
 #include "hlo/gpu/library_call.h"
 #include "hlo/runtime/cuda.h"
 #include "hlo/support/error.h"
+#include "llvm/Support/MathExtras.h"
 
 struct CUstream_st;
 
 namespace hlo::gpu {
 
-// Each pointer is a multiple of 256.
+inline size_t Padded(size_t bytes) { return llvm::alignTo(bytes, kBufferAlignment); }
+
+// Each pointer is a multiple of kBufferAlignment.
 struct CallArguments {
   CUstream_st* stream = nullptr;
   std::vector<void*> operands;

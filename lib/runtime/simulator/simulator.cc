@@ -173,6 +173,11 @@ class Simulator final : public Device {
 
   absl::Status Run(const LibraryThunk& thunk) {
     const auto* matmul = std::get_if<MatmulCall>(&thunk.descriptor);
+    const auto is_aligned = [](const Slice& slice) { return slice.offset % kBufferAlignment == 0; };
+    if (!std::ranges::all_of(thunk.operands, is_aligned) ||
+        !std::ranges::all_of(thunk.results, is_aligned)) {
+      return Error("one of its arrays is not aligned to {} bytes", kBufferAlignment);
+    }
     std::vector<std::span<const std::byte>> operands;
     for (const Slice& operand : thunk.operands) {
       const bool is_c = matmul && matmul->has_c && operands.size() == 2;
