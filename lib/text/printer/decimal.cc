@@ -32,7 +32,8 @@ struct Decimal {
 
 // Rounds to at most 9 digits with one multiplication, which is several times quicker than to_chars
 // with a precision. Gives up where that multiplication's own rounding could change the result.
-std::optional<Decimal> Round(double magnitude, int count) {
+// Out of line, returning the optional through memory takes as long as the arithmetic.
+[[gnu::always_inline]] inline std::optional<Decimal> Round(double magnitude, int count) {
   // 1233 / 4096 is log10(2), so this is the decimal exponent or one less.
   int exponent = (static_cast<int>(std::bit_cast<uint64_t>(magnitude) >> 52) - 1023) * 1233 >> 12;
   if (std::abs(count - 1 - exponent) >= kLargestPower) return std::nullopt;
