@@ -519,7 +519,7 @@ def kernel_loops(w: Writer, n: int) -> None:
 
 @shape(400)
 def staged_loop(w: Writer, n: int) -> None:
-    """Each sum needs a barrier, and at this size the loop still fits one kernel."""
+    """A chain of sums, each of which needs a barrier and is broadcast back."""
     w.function("sum", "add", "f32[]", arity=2)
     with w.scan("", ["f32[256]"], trips=100) as values:
         zero = w.op("constant", 0, shape="f32[]")
@@ -733,7 +733,7 @@ def long_metadata(w: Writer, n: int) -> None:
 
 @shape(1_000)
 def instruction_dump(w: Writer, n: int) -> None:
-    """As JAX writes N layers, each a loop around a call. 1 GB at N = 160,000."""
+    """As JAX writes N layers, each a loop around a call. 1 GB at N = 170,000."""
     array = f"{MATRIX}{{1,0}}"
     state = f"(s32[], {array}, f32[])"
 
@@ -759,7 +759,7 @@ def instruction_dump(w: Writer, n: int) -> None:
 
 @shape(4)
 def constant_dump(w: Writer, n: int) -> None:
-    """N loops, each with a matrix of weights that is invariant. 1 GB at N = 80."""
+    """N loops, each with a matrix of weights that is invariant. 1 GB at N = 72."""
     array = "f32[1024,1024]"
     generator = random.Random(0)
     rows = [braces(f"{generator.gauss(0, 0.02):.9g}" for _ in range(1024)) for _ in range(1024)]
