@@ -12,13 +12,10 @@ bool OwnsCallee(const Instruction& instruction) {
   return instruction.Is(Opcode::kFusion, Opcode::kAsyncStart);
 }
 
-enum class Naming : uint8_t { kUnique, kTakeOver };
-
 // Copies what `map` lacks. `callee_for` gives the computation that a copy calls.
-void CopyInstructions(const Computation& source, Computation& target, Instruction* before,
-                      CloneMap& map,
-                      absl::FunctionRef<Computation*(const Instruction&, Computation*)> callee_for,
-                      Naming naming = Naming::kUnique) {
+void CopyInstructions(
+    const Computation& source, Computation& target, Instruction* before, CloneMap& map,
+    absl::FunctionRef<Computation*(const Instruction&, Computation*)> callee_for) {
   absl::InlinedVector<Instruction*, 8> operands;
   absl::InlinedVector<Computation*, 2> callees;
   for (const Instruction* original : source.instructions()) {
@@ -28,9 +25,7 @@ void CopyInstructions(const Computation& source, Computation& target, Instructio
     for (const Instruction* operand : original->operands()) operands.push_back(map[operand]);
     for (Computation* callee : original->callees())
       callees.push_back(callee_for(*original, callee));
-    const std::string_view name = naming == Naming::kTakeOver
-                                      ? original->name()
-                                      : target.module().UniqueLastingName(original->name());
+    const std::string_view name = target.module().UniqueLastingName(original->name());
     Instruction* copy = target.CreateCopy(*original, operands, callees, name, before);
     map[original] = copy;
     if (!original->has_control_edges()) continue;
@@ -91,12 +86,6 @@ void CloneInto(const Computation& source, Computation& target, Instruction* befo
     CopyInstructions(*original, *copy, nullptr, inner, callee_for);
     copy->set_root(inner[original->root()]);
   }
-}
-
-void MoveInto(const Computation& source, Computation& target, Instruction* before, CloneMap& map) {
-  CopyInstructions(
-      source, target, before, map, [](const Instruction&, Computation* callee) { return callee; },
-      Naming::kTakeOver);
 }
 
 void CopyControlEdges(const Instruction& from, Instruction& to) {

@@ -1,6 +1,7 @@
 #include "hlo/ir/computation.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "hlo/ir/id_map.h"
 #include "hlo/ir/post_order.h"
@@ -84,6 +85,35 @@ Instruction* Computation::CreateCopy(const Instruction& original, Operands opera
   copy->metadata_ = original.metadata_;
   copy->location_ = original.location_;
   return copy;
+}
+
+void Computation::Absorb(Computation& source, Operands arguments, Instruction* before) {
+  assert(source.module_ == module_ && arguments.size() == source.parameters_.size());
+  for (Instruction* instruction : source.instructions()) {
+    if (instruction->Is(Opcode::kParameter)) continue;
+    source.Remove(instruction);
+    --source.instruction_count_;
+    instruction->parent_ = this;
+    instruction->id_ = id_limit_++;
+    Insert(instruction, before);
+    ++instruction_count_;
+    opcodes_[static_cast<size_t>(instruction->opcode())] = true;
+    callee_count_ += instruction->callee_count_;
+    for (int64_t index = 0; index < instruction->operand_count(); ++index) {
+      const Instruction* operand = instruction->operand(index);
+      if (operand->parent_ != &source) continue;
+      instruction->SetOperand(index, arguments[operand->parameter_number()]);
+    }
+  }
+  source.callee_count_ = 0;
+  for (const auto [parameter, argument] : std::views::zip(source.parameters_, arguments)) {
+    if (!parameter->has_control_edges()) continue;
+    for (Instruction* after : parameter->ControlSuccessors()) {
+      if (after->parent_ == this) after->AddControlPredecessor(argument);
+    }
+    parameter->DropControlEdges();
+  }
+  MarkChanged();
 }
 
 void Computation::Erase(Instruction* instruction) {

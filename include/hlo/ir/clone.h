@@ -16,9 +16,6 @@ using CloneMap = InstructionMap<Instruction*>;
 // its own copy of its computation, which cannot be shared; other callees are shared.
 void CloneInto(const Computation& source, Computation& target, Instruction* before, CloneMap& map);
 
-// Likewise, for a `source` that is about to be erased: the copies take over its names and callees.
-void MoveInto(const Computation& source, Computation& target, Instruction* before, CloneMap& map);
-
 // Orders `to` after the control predecessors of `from`, and before its control successors.
 void CopyControlEdges(const Instruction& from, Instruction& to);
 

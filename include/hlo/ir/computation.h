@@ -87,6 +87,10 @@ class Computation {
   // edges.
   Instruction* CreateCopy(const Instruction& original, Operands operands, Callees callees,
                           std::string_view name, Instruction* before = nullptr);
+  // Takes all instructions of `source` but its parameters, for which `arguments` then stand, and
+  // stores them just before `before`. They get new ids. Nothing is left to do with `source` but to
+  // erase it.
+  void Absorb(Computation& source, Operands arguments, Instruction* before);
   // Makes the instruction's name unique in the module. For readers, whose names are scoped.
   void RegisterName(Instruction& instruction);
 

@@ -45,8 +45,9 @@ class CallContext {
       joined_paths_;
 };
 
-// InlineCall, for a pass that inlines many. With `consumes_callee`, which needs this to be
-// the only call, the instructions keep their names and the callee is erased.
-CloneMap InlineCall(Instruction* call, CallContext& context, bool consumes_callee);
+// InlineCall, for a pass that inlines many.
+CloneMap InlineCall(Instruction* call, CallContext& context);
+// Likewise for the only call of a callee, whose instructions move and keep their names. Erases it.
+void InlineOnlyCall(Instruction* call, CallContext& context);
 
 }  // namespace hlo

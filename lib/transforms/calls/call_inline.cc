@@ -109,14 +109,23 @@ class Inliner {
     Computation& callee = *call->callee();
     rewriter_.Remark(*call, "inlined '{}' into '{}'", callee.name(), call->parent()->name());
     rewriter_.Count("calls inlined");
-    const bool is_last_call = callee.caller_count() == 1 && !callee.is_entry();
-    const bool is_result_used = call->has_uses() || call->is_root();
-    const CloneMap map = InlineCall(call, context_, is_last_call);
-    if (is_last_call) rewriter_.Count("computations dropped");
-    for (const Instruction* original : callee.instructions()) {
-      if (!original->has_uses() && (original != callee.root() || !is_result_used))
-        unused_.push_back(map[original]);
+    Computation& caller = *call->parent();
+    Instruction* const before = call->previous();
+    Instruction* const after = call->next();
+    if (callee.caller_count() == 1 && !callee.is_entry()) {
+      InlineOnlyCall(call, context_);
+      rewriter_.Count("computations dropped");
+    } else {
+      InlineCall(call, context_);
     }
+    for (Instruction* argument : call->operands()) NoteIfUnused(argument);
+    for (Instruction* op = before ? before->next() : caller.first(); op != after; op = op->next()) {
+      NoteIfUnused(op);
+    }
+  }
+
+  void NoteIfUnused(Instruction* instruction) {
+    if (!instruction->has_uses()) unused_.push_back(instruction);
   }
 
   Module& module_;
