@@ -474,7 +474,7 @@ def repacking(w: Writer, n: int) -> None:
             state = w.next_state(state, w.op("sine", w.element(state, 1)))
 
 
-@shape(3_000)
+@shape(12_000)  # -O removes all of a nest of 1,500, which would make the smaller run too cheap.
 def nested_dead_slot(w: Writer, n: int) -> None:
     """Each loop of a nest hands out a result of the next, and the entry does not read it."""
     for i in range(n):
