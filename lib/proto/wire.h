@@ -2,6 +2,7 @@
 // as bytes, and only the distinct ones become messages.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -27,10 +28,11 @@ struct WireField {
 
 // These remove what they read from the front of `bytes`, and return false if it is malformed.
 inline bool TakeVarint(std::string_view& bytes, uint64_t& value) {
+  constexpr size_t kMaxBytes = 10;  // As in protobuf. Past that, LLVM would shift out of range.
   const auto* start = reinterpret_cast<const uint8_t*>(bytes.data());
   unsigned length = 0;
   const char* error = nullptr;
-  value = llvm::decodeULEB128(start, &length, start + bytes.size(), &error);
+  value = llvm::decodeULEB128(start, &length, start + std::min(bytes.size(), kMaxBytes), &error);
   bytes.remove_prefix(length);
   return error == nullptr;
 }
