@@ -113,6 +113,7 @@ class ThinKernel {
       return values;
     };
     std::vector<Values> columns;
+    columns.reserve(kThinPatch);
     for (int64_t column = 0; column < kThinPatch; ++column)
       columns.push_back(factors(wide_, 0, column));
     Values sums = step.state();

@@ -52,6 +52,7 @@ std::optional<View> OperandView(const Instruction& parameter) {
 std::optional<View> ResultView(const Instruction& transpose, Shape memory, int64_t offset) {
   if (!transpose.Is(Opcode::kTranspose) || transpose.shape().rank() != kRank) return std::nullopt;
   std::vector<int64_t> places;
+  places.reserve(kRank);
   for (int64_t i = 0; i < kRank; ++i) {
     places.push_back(transpose.attrs<DimensionsAttrs>().dimensions.IndexOf(i));
   }

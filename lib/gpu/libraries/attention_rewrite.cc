@@ -290,6 +290,7 @@ class AttentionRewrite {
   Instruction* ForwardCall(const std::vector<Input>& inputs, const Output& o) {
     LibraryFusion fusion(origin_);
     std::vector<Instruction*> operands;
+    operands.reserve(inputs.size());
     for (const Input& input : inputs) operands.push_back(Read(fusion, input));
     AttentionCall call = call_;
     call.gradients.reset();
@@ -330,6 +331,7 @@ class AttentionRewrite {
                                 OutputOf(found_.d_v, v_)};
     LibraryFusion fusion(origin_);
     std::vector<Instruction*> operands;
+    operands.reserve(inputs.size());
     for (const Input& input : inputs) operands.push_back(Read(fusion, input));
     fusion.Take(o);
     fusion.Take(outside_.GetTupleElement(forward, 1));

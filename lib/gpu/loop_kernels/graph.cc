@@ -217,7 +217,7 @@ class GraphBuilder {
     }
     if (!reason_.empty()) return {};
     if (op.Is(Opcode::kDot)) Rearrange(op, operands);
-    const Ids results = AddLeaves(Array::Kind::kOp, op);
+    Ids results = AddLeaves(Array::Kind::kOp, op);
     if (results.empty()) return results;
     for (const ArrayId operand : operands) graph_.arrays[results[0]].operands.push_back({operand});
     return results;
@@ -307,7 +307,7 @@ class GraphBuilder {
 
   Ids AddConditional(const Instruction& conditional, const std::vector<Ids>& operands) {
     const ArrayId selector = AddSelector(conditional, operands[0][0]);
-    const Ids results = AddLeaves(Array::Kind::kState, conditional);
+    Ids results = AddLeaves(Array::Kind::kState, conditional);
     const int64_t count = std::ssize(conditional.callees());
     for (int64_t number = 0; number < count; ++number) {
       const int32_t opener =

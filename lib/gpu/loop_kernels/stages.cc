@@ -354,6 +354,7 @@ class Stager {
       Add(root, root.level);
     }
     std::vector<int32_t> first_of_moves;
+    first_of_moves.reserve(plan_.phases.size());
     for (const auto& phases : plan_.phases) first_of_moves.push_back(std::ssize(phases));
     for (Root& root : roots_) {
       if (!root.stage.moves.empty()) Add(root, first_of_moves[root.segment] + root.level);

@@ -200,6 +200,7 @@ Instruction* Isolate(Instruction* op) {
   return fusion;
 }
 
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter): an instruction is never a temporary.
 const Instruction& WithoutIsolation(const Instruction& instruction) {
   if (!instruction.Is(Opcode::kFusion)) return instruction;
   const Computation& fused = *instruction.callee();
@@ -210,5 +211,6 @@ const Instruction& WithoutIsolation(const Instruction& instruction) {
                                            &Instruction::shape, &Instruction::shape);
   return is_alone ? op : instruction;
 }
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 }  // namespace hlo::gpu

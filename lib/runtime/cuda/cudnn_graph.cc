@@ -71,6 +71,7 @@ class GraphCall final : public PreparedCall {
 
   absl::Status Launch(size_t algorithm, const CallArguments& arguments) override {
     std::vector<void*> pointers;
+    pointers.reserve(bindings_.size());
     for (Binding& binding : bindings_) pointers.push_back(PointerTo(binding, arguments));
     void* workspace = static_cast<std::byte*>(arguments.workspace) + scratch_bytes_;
     Descriptors descriptors;

@@ -114,7 +114,7 @@ class Tuner {
   // Zeros draw less power, which changes the ranking. These bits are moderate in every float type.
   absl::Status FillWithNoise(CUdeviceptr begin, CUdeviceptr end) {
     std::vector<uint16_t> noise(kNoiseBytes / sizeof(uint16_t));
-    std::minstd_rand random;
+    std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): any noise will do.
     for (uint16_t& bits : noise) bits = (random() & 0x83ff) | 0x3c00;
     HLO_CALL_OR_RETURN(Driver(), cuMemcpyHtoDAsync, begin, noise.data(), kNoiseBytes, stream_);
     for (size_t filled = kNoiseBytes; begin + filled < end; filled *= 2) {

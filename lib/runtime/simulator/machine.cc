@@ -150,7 +150,8 @@ void Machine::CheckDivision(Machine* machine, uint32_t is_undefined) {
 }
 
 void Machine::Spend(Machine* machine, uint32_t steps) {
-  if ((machine->steps_left_ -= steps) < 0) machine->Stop({FaultKind::kOutOfSteps});
+  machine->steps_left_ -= steps;
+  if (machine->steps_left_ < 0) machine->Stop({FaultKind::kOutOfSteps});
 }
 
 void Machine::Wait(State state) {

@@ -171,7 +171,7 @@ std::string_view AsText(const uint8_t* data, size_t size) {
 
 size_t Store(const std::string& text, uint8_t* out, size_t max_size) {
   const size_t size = std::min(text.size(), max_size);
-  std::memcpy(out, text.data(), size);
+  std::copy_n(text.begin(), size, out);
   return size;
 }
 
