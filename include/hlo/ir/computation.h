@@ -75,16 +75,15 @@ class Computation {
     Opcode opcode;
     Shape shape;
     Operands operands;
-    const void* attrs =
-        nullptr;  // Of the opcode's type and as lasting as the module; null for defaults.
+    // Of the opcode's type and as lasting as the module; null for defaults.
+    const void* attrs = nullptr;
     Callees callees;
     std::string_view name;  // As lasting as the module, and taken as it is; see Module::UniqueName.
   };
   // Stores a new instruction just before `before`, or last if that is null. A parameter takes the
   // place of any other that has its number.
   Instruction* Create(const NewInstruction& parts, Instruction* before = nullptr);
-  // Creates an instruction like `original`, which may be from any module, but for its control
-  // edges.
+  // Creates an instruction like `original`, which may be from any module. It has no control edges.
   Instruction* CreateCopy(const Instruction& original, Operands operands, Callees callees,
                           std::string_view name, Instruction* before = nullptr);
   // Takes all instructions of `source` but its parameters, for which `arguments` then stand, and
