@@ -28,6 +28,19 @@ int64_t CallCount(const Module& module) {
   return count;
 }
 
+// A fused computation may have none, but a pass that inlines a body or a branch there can bring
+// some.
+void EraseDeadFusedOps(Module& module, Rewriter& rewriter, uint64_t since) {
+  std::vector<Instruction*> unused;
+  for (const Computation* computation : module.Computations()) {
+    if (computation->revision() <= since || !computation->is_fused()) continue;
+    for (Instruction* op : computation->instructions()) {
+      if (!op->has_uses() && !op->is_root()) unused.push_back(op);
+    }
+  }
+  for (Instruction* op : unused) rewriter.EraseIfDead(op);
+}
+
 absl::Status RestoreOrder(Module& module, uint64_t since) {
   for (Computation* computation : module.Computations()) {
     if (computation->revision() <= since) continue;
@@ -92,6 +105,7 @@ absl::Status PassManager::RunPass(const PassInvocation& invocation, Module& modu
     HLO_RETURN_IF_ERROR(RunOnComputations(*std::get<ComputationPass*>(pass.run), rewriter));
   }
   const bool changed = module.revision() != before;
+  if (changed) EraseDeadFusedOps(module, rewriter, before);
   absl::Status status = changed ? RestoreOrder(module, before) : absl::OkStatus();
 
   PassRecord& record = RecordOf(pass);
