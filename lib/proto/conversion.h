@@ -45,6 +45,8 @@ class Conversion {
   }
 
   Location location;  // Of what is being converted.
+  // By the type of a message, and the address of a string literal.
+  absl::flat_hash_map<std::pair<const void*, const void*>, const FieldDescriptor*> fields_by_name;
 
   // While reading.
   const pb::HloModuleProto* input = nullptr;

@@ -9,7 +9,9 @@
 namespace hlo::proto {
 
 const FieldDescriptor* Fields::Use(const char* name) {
-  const FieldDescriptor* field = in_->GetDescriptor()->FindFieldByName(name);
+  const google::protobuf::Descriptor* type = in_->GetDescriptor();
+  const FieldDescriptor*& field = conversion_->fields_by_name[{type, name}];
+  if (!field) field = type->FindFieldByName(name);
   assert(field);
   used_[field->index()] = true;
   return field;

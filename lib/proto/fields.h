@@ -29,7 +29,7 @@ class Fields {
     return static_cast<Proto&>(*out_);
   }
 
-  // Finds a field, and notes that it has been seen to.
+  // Finds a field, and notes that it has been seen to. Names are string literals throughout.
   const FieldDescriptor* Use(const char* name);
   bool WasUsed(const FieldDescriptor* field) const { return used_[field->index()]; }
   // Whether the message has the field, or when writing, `is_set`.

@@ -132,6 +132,7 @@ class ModuleReader {
     scope_.reserve(part.instructions.size());
     parameter_count_ = std::ranges::count(part.instructions, "parameter", &InstructionPart::opcode);
     std::vector<std::pair<uint32_t, Instruction*>> order;
+    order.reserve(part.instructions.size());
     for (const InstructionPart& inner : part.instructions) {
       conversion_.location = inner.location;
       fields_.Start(inner.bytes);
@@ -150,7 +151,7 @@ class ModuleReader {
     computation.set_root(root);
     if (const auto sequence = sequences_.find(proto.id()); sequence != sequences_.end()) {
       ReadSequence(*sequence->second, computation);
-    } else {
+    } else if (!std::ranges::is_sorted(order)) {
       std::ranges::sort(order);
       computation.Reorder(std::ranges::to<std::vector>(std::views::values(order)));
       computation.RestoreOrder();

@@ -86,9 +86,11 @@ class ModuleWriter {
     const ModuleHeader& header = module.header();
     Proto proto;
     std::string out;
+    out.reserve(module.InstructionCount() * kAmpleInstructionBytes);
     for (const Computation* computation : module.CalleesFirst()) {
-      WriteComputation(*computation);
-      PutBytes(out, Proto::kComputationsFieldNumber, computation_);
+      const size_t start = out.size();
+      WriteComputation(*computation, out);
+      WrapBytes(out, Proto::kComputationsFieldNumber, start);
       if (!module.is_scheduled() || computation->is_fused()) continue;
       pb::HloScheduleProto::Entry& sequence = *proto.mutable_schedule()->add_sequences();
       sequence.set_key(IdOf(*computation));
@@ -115,6 +117,8 @@ class ModuleWriter {
 
  private:
   static constexpr int kInstructionDepth = 2;
+  // Growing would touch each page twice, and pages that stay unused cost nothing.
+  static constexpr size_t kAmpleInstructionBytes = 256;
 
   // These two last until the next call.
   std::string_view BytesOf(Shape shape) {
@@ -141,15 +145,14 @@ class ModuleWriter {
     PutBytes(signature, pb::ProgramShapeProto::kParameterNamesFieldNumber, name);
   }
 
-  void WriteComputation(const Computation& computation) {
+  void WriteComputation(const Computation& computation, std::string& out) {
     using Proto = pb::HloComputationProto;
-    computation_.clear();
-    PutBytes(computation_, Proto::kNameFieldNumber, computation.name());
+    PutBytes(out, Proto::kNameFieldNumber, computation.name());
     ids_ = InstructionMap<int64_t>(computation);
     for (int64_t position = 0; const Instruction* instruction : computation.instructions()) {
       ids_[instruction] = IdOf(computation, position++);
       WriteInstruction(*instruction);
-      PutBytes(computation_, Proto::kInstructionsFieldNumber, instruction_);
+      PutBytes(out, Proto::kInstructionsFieldNumber, instruction_);
     }
     std::string signature;
     for (const Instruction* parameter : computation.parameters()) {
@@ -157,13 +160,13 @@ class ModuleWriter {
     }
     PutBytes(signature, pb::ProgramShapeProto::kResultFieldNumber,
              BytesOf(computation.root()->shape()));
-    PutBytes(computation_, Proto::kProgramShapeFieldNumber, signature);
+    PutBytes(out, Proto::kProgramShapeFieldNumber, signature);
     Proto proto;
     proto.set_id(IdOf(computation));
     proto.set_root_id(ids_[computation.root()]);
     proto.set_is_fusion_computation(computation.is_fused());
     proto.set_execution_thread(std::string(computation.execution_thread().view()));
-    Encode(proto, kInstructionDepth - 1, computation_, conversion_);
+    Encode(proto, kInstructionDepth - 1, out, conversion_);
   }
 
   void PutIds(int number, const auto& items, auto id_of) {
@@ -205,7 +208,6 @@ class ModuleWriter {
   // These are kept for their memory.
   pb::OpMetadata metadata_proto_;
   pb::HloInstructionProto details_proto_;
-  std::string computation_;
   std::string instruction_;
   std::string packed_;
 };

@@ -33,6 +33,11 @@ bool SplitInstruction(std::string_view bytes, InstructionPart& part) {
 
 bool SplitComputation(std::string_view bytes, ComputationPart& part) {
   using Proto = pb::HloComputationProto;
+  size_t count = 0;
+  ForEachWireField(bytes, [&](const WireField& field) {
+    count += field.Is(Proto::kInstructionsFieldNumber, WireType::kBytes);
+  });
+  part.instructions.reserve(count);
   bool is_sound = true;
   const bool is_whole = ForEachWireField(bytes, [&](const WireField& field) {
     if (field.Is(Proto::kInstructionsFieldNumber, WireType::kBytes)) {

@@ -70,4 +70,11 @@ void PutBytes(std::string& out, int number, std::string_view bytes) {
   out.append(bytes);
 }
 
+void WrapBytes(std::string& out, int number, size_t start) {
+  std::string header;
+  PutTag(header, number, WireType::kBytes);
+  PutVarint(header, out.size() - start);
+  out.insert(start, header);
+}
+
 }  // namespace hlo::proto

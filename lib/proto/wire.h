@@ -30,6 +30,11 @@ struct WireField {
 inline bool TakeVarint(std::string_view& bytes, uint64_t& value) {
   constexpr size_t kMaxBytes = 10;  // As in protobuf. Past that, LLVM would shift out of range.
   const auto* start = reinterpret_cast<const uint8_t*>(bytes.data());
+  if (!bytes.empty() && *start < 0x80) {
+    value = *start;
+    bytes.remove_prefix(1);
+    return true;
+  }
   unsigned length = 0;
   const char* error = nullptr;
   value = llvm::decodeULEB128(start, &length, start + std::min(bytes.size(), kMaxBytes), &error);
@@ -52,5 +57,7 @@ bool AppendIntegers(const WireField& field, std::vector<int64_t>& integers);
 void PutVarint(std::string& out, uint64_t value);
 void PutInteger(std::string& out, int number, int64_t value);
 void PutBytes(std::string& out, int number, std::string_view bytes);
+// Makes the bytes from `start` on into a field.
+void WrapBytes(std::string& out, int number, size_t start);
 
 }  // namespace hlo::proto
