@@ -149,6 +149,7 @@ absl::StatusOr<MemoryUse> EstimateMemory(const Module& module) {
   const CallGraph graph(module);
   ComputationMap<Frame> frames(module);
   MemoryUse use;
+  use.arrays.reserve(module.InstructionCount());
   for (const Computation* computation : graph.buffer_computations()) {
     frames[computation] = Scan(*computation, frames, use).Run();
   }

@@ -35,11 +35,14 @@ void SortByCost(std::vector<Item>& items, CostOf cost_of, size_t limit = SIZE_MA
 
 class Grouping {
  public:
-  // An empty name is left out.
+  // An empty name is left out. The others must stay where they are.
   void Add(std::string_view name, const Cost& cost) {
     if (name.empty()) return;
-    const auto [position, is_new] = positions_.try_emplace(name, groups_.size());
-    if (is_new) groups_.push_back({std::string(name)});
+    const auto [position, is_new] = by_address_.try_emplace(name.data());
+    if (is_new) {
+      position->second = by_name_.try_emplace(name, groups_.size()).first->second;
+      if (position->second == groups_.size()) groups_.push_back({std::string(name)});
+    }
     ++groups_[position->second].count;
     groups_[position->second].cost += cost;
   }
@@ -51,7 +54,8 @@ class Grouping {
   }
 
  private:
-  absl::flat_hash_map<std::string_view, size_t> positions_;
+  absl::flat_hash_map<std::string_view, size_t> by_name_;
+  absl::flat_hash_map<const void*, size_t> by_address_;  // Spares hashing most names.
   std::vector<Group> groups_;
 };
 
