@@ -66,7 +66,8 @@ template <typename T>
   }
 }
 
-#ifdef __x86_64__
+// The loader picks the clone before TSan has started, which crashes it.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 [[gnu::target_clones("avx2", "default")]]
 #endif
 void AddFloatProduct(const MatrixProduct& product) {
