@@ -14,9 +14,6 @@
 namespace hlo::gpu::codegen {
 namespace {
 
-// Up to this many operands of a concatenate are all computed, which keeps vectors whole.
-constexpr size_t kMaxBranchlessOperands = 4;
-
 // An array as a range of another, along one dimension.
 struct Part {
   Array whole;

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "lib/codegen/elements/concatenate.h"
 #include "lib/codegen/elements/movement.h"
 #include "lib/codegen/kernels/patches.h"
 #include "lib/codegen/kernels/skeletons.h"
@@ -15,6 +16,8 @@ namespace {
 
 // Parts of a result that one thread handles; more would be long code for few threads.
 constexpr size_t kMaxPartsPerPiece = 16;
+constexpr int64_t kSectorBytes = 32;
+constexpr int64_t kMaxThinCode = 32;
 
 // Copies `source` into a box of a buffer.
 struct Write {
@@ -115,6 +118,27 @@ Piece PackedPieceOf(const std::vector<Target>& targets) {
           }};
 }
 
+// Whether a concatenate is better computed whole, because an operand's runs are shorter than a
+// sector. Parts are written far apart in time, so the device would write such sectors twice.
+bool Interleaves(const Sequence& sequence, const Target& target) {
+  const Node& concatenate = *target.array.node;
+  const Shape whole = target.buffer.shape;
+  const int64_t dimension = concatenate.attrs<DimensionAttrs>().dimension;
+  int64_t bytes = ByteWidth(whole.element_type());
+  for (const int64_t each : whole.layout().minor_to_major) {
+    if (each == dimension) break;
+    bytes *= whole.dimension(each);
+  }
+  if (bytes * whole.dimension(dimension) == whole.byte_size()) return false;
+  Arrays thin, wide;
+  for (const Array operand : concatenate.operands) {
+    (bytes * operand.shape().dimension(dimension) < kSectorBytes ? thin : wide).push_back(operand);
+  }
+  // Every thread then computes every operand.
+  return !thin.empty() && concatenate.operands.size() <= kMaxBranchlessOperands &&
+         wide.size() <= 1 && sequence.CodeSize(thin) <= kMaxThinCode;
+}
+
 // Each operand of a concatenate goes straight to its place, so no thread has to choose among them.
 void AddParts(const Target& target, std::vector<Write>& parts) {
   const int64_t dimension = target.array.node->attrs<DimensionAttrs>().dimension;
@@ -136,7 +160,7 @@ void EmitLoops(Sequence& sequence, std::span<const Target> targets,
     if (IsPacked(target.buffer.shape)) {
       packed[{target.array.size(), StoredBits(target.buffer.shape)}].push_back(target);
     } else if (target.array.node->Is(Opcode::kConcatenate) &&
-               !sequence.context().FindStored(target.array)) {
+               !sequence.context().FindStored(target.array) && !Interleaves(sequence, target)) {
       AddParts(target, parts);
     } else {
       whole[target.array.size()].push_back(target);

@@ -34,11 +34,14 @@ std::vector<int64_t> PitchesOfReuse(std::span<const Node* const> region, const S
   absl::flat_hash_map<const Node*, const Node*> last_slice;
   for (const Node* node : region) {
     const Shape shape = node->shape();
-    if (node->Is(Opcode::kBroadcast) && shape.element_count() == space.size() &&
-        node->operand_shape(0).byte_size() >= kLeastBroadcastBytes) {
+    if (node->Is(Opcode::kBroadcast) &&
+        node->operand_shape(0).byte_size() >= kLeastBroadcastBytes && shape.element_count() > 0 &&
+        space.size() % shape.element_count() == 0) {
+      // A smaller one is taken to be widened later, as rows and then columns are in upsampling.
+      const int64_t widening = space.size() / shape.element_count();
       for (const int64_t i :
            OtherDimensions(shape.rank(), node->attrs<DimensionsAttrs>().dimensions)) {
-        pitches.push_back(PitchOf(PhysicalSpace(shape), i));
+        pitches.push_back(PitchOf(PhysicalSpace(shape), i) * widening);
       }
     }
     if (!node->Is(Opcode::kSlice, Opcode::kReduceWindow) ||

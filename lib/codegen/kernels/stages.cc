@@ -245,10 +245,29 @@ class Stages {
     return Arrays(std::from_range, std::views::transform(targets, &Target::array));
   }
 
+  // The short reductions, if the targets are of their size and of their operand's. In a loop, each
+  // size would have its own blocks, and read the inputs again.
+  std::vector<const Node*> ShortFoldsBesideOperand(std::span<const Target> targets) const {
+    const auto [least, most] = std::ranges::minmax(
+        std::views::transform(targets, [](const Target& target) { return target.array.size(); }));
+    if (least == most || least < kThreadsToFillDevice) return {};
+    std::vector<const Node*> folds = context_.Region(ArraysOf(targets));
+    std::erase_if(folds, [&](const Node* node) {
+      return !node->Is(Opcode::kReduce) || node->operands[0].size() != most ||
+             node->shape().element_count() != least;
+    });
+    const auto fits = [&](const Target& target) { return FitsBesideFold(*folds[0], target); };
+    if (!folds.empty() && !std::ranges::all_of(targets, fits)) folds.clear();
+    return folds;
+  }
+
   // Writes, and removes, the targets that fit in one kernel with all the folds that any target
   // needs.
   bool TryEmitWithFolds(std::vector<Target>& targets, std::span<const Target> updates) {
-    const std::vector<const Node*> folds = SharedFolds(ArraysOf(targets));
+    std::vector<const Node*> folds = SharedFolds(ArraysOf(targets));
+    if (folds.empty() && updates.empty() && !targets.empty()) {
+      folds = ShortFoldsBesideOperand(targets);
+    }
     if (folds.empty()) return false;
     std::vector<Target> beside, others;
     for (const Target& target : targets)
