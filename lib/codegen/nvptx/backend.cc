@@ -70,11 +70,22 @@ void AnswerReflection(llvm::Module& module, const PtxTarget& target) {
   }
 }
 
+// The time of ptxas grows faster than a kernel's branches, so a long function that is called
+// often stays a function.
 void InlineCalls(llvm::Function& function) {
+  constexpr int64_t kMaxCopiedInstructions = 12'000;  // Some 50 sines, or 200 exponentials.
   std::vector<llvm::CallBase*> calls;
+  llvm::DenseMap<const llvm::Function*, int64_t> copies;
   for (llvm::Instruction& instruction : llvm::instructions(function)) {
-    if (auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) calls.push_back(call);
+    if (auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) {
+      calls.push_back(call);
+      ++copies[call->getCalledFunction()];
+    }
   }
+  std::erase_if(calls, [&](const llvm::CallBase* call) {
+    const llvm::Function* callee = call->getCalledFunction();
+    return callee && copies[callee] * callee->getInstructionCount() > kMaxCopiedInstructions;
+  });
   // From the end, so that splitting a long block at each call moves little.
   while (!calls.empty()) {
     llvm::CallBase* call = calls.back();

@@ -26,8 +26,15 @@ def sines(i: int) -> str:
   v{i + 1} = s32[60] reduce(whole{i}, one), dimensions={{1}}, to_apply=sum"""
 
 
+def waves(i: int) -> str:
+    """All in one kernel."""
+    return f"""real{i} = f32[60] convert(v{i})
+  sine{i} = f32[60] sine(real{i})
+  v{i + 1} = s32[60] convert(sine{i})"""
+
+
 def main() -> None:
-    step = {"chain": chain, "diamonds": diamonds, "sines": sines}[sys.argv[1]]
+    step = {"chain": chain, "diamonds": diamonds, "sines": sines, "waves": waves}[sys.argv[1]]
     size = int(sys.argv[2])
     body = "\n  ".join(map(step, range(size)))
     print(f"""HloModule {sys.argv[1]}, is_scheduled=true
