@@ -53,7 +53,7 @@ def jobs(bin_dir: Path) -> Iterator[tuple[str, list[str]]]:
         yield f"proto:read-{extension}", ["hlo-opt", f"{{}}.{extension}"]
     for stage in ("html", "dot", "summary"):
         yield f"view:{stage}", ["hlo-opt", "{}", f"--stage={stage}"]
-    for stage in ("thunks", "llvm", "cubin"):
+    for stage in ("thunks", "llvm", "ptx"):
         yield f"gpu:{stage}", ["hlo-opt", "{}", "--platform=gpu", f"--stage={stage}"]
 
 
