@@ -104,7 +104,7 @@ void WriteOrigin(const Origin& origin, std::vector<int64_t>& path, pb::OriginalV
   }
   pb::OriginalValueProto::Element& leaf = *proto.add_elements();
   Append(path, leaf.mutable_shape_index());
-  if (origin.instruction.empty()) return;
+  if (origin.instruction.empty() && origin.index.empty()) return;
   leaf.mutable_original_array()->set_instruction_name(std::string(origin.instruction.view()));
   Append(origin.index, leaf.mutable_original_array()->mutable_shape_index());
 }

@@ -49,10 +49,11 @@ class Verifier {
     if (op.Is(Opcode::kOutfeed)) {
       HLO_RETURN_IF_ERROR(shapes_.Check(op.attrs<OutfeedAttrs>().shape, op.location()));
     } else if (op.Is(Opcode::kCustomCall)) {
-      const auto& constraints = op.attrs<CustomCallAttrs>().operand_layout_constraints;
-      for (const Shape shape : constraints.value_or(List<Shape>())) {
+      const auto& attrs = op.attrs<CustomCallAttrs>();
+      for (const Shape shape : attrs.operand_layout_constraints.value_or(List<Shape>())) {
         HLO_RETURN_IF_ERROR(shapes_.Check(shape, op.location()));
       }
+      if (attrs.literal) HLO_RETURN_IF_ERROR(shapes_.Check(attrs.literal->shape(), op.location()));
     }
     return shapes_.Check(op.shape(), op.location());
   }

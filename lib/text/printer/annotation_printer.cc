@@ -31,7 +31,9 @@ void WriteOrigin(TextBuffer& out, const Origin& origin) {
     out << ')';
   } else {
     out << '{';
-    if (!origin.instruction.empty()) WriteString(out, origin.instruction.view());
+    if (!origin.instruction.empty() || !origin.index.empty()) {
+      WriteString(out, origin.instruction.view());
+    }
     if (!origin.index.empty()) (out << ' ').Integers(origin.index);
     out << '}';
   }
