@@ -30,7 +30,7 @@ def draw_chunk(dtype: Any, count: int, random: Any) -> Any:
 
 
 def draw_inputs(text: str) -> list[Any]:
-    """An array for each parameter leaf, the same every time: floats in [-1, 1), integers in [0, 8)."""
+    """One for each parameter leaf, the same every time: floats in [-1, 1), integers in [0, 8)."""
     proto = _hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto()
     random = np.random.default_rng(0)
     arrays = []
@@ -106,12 +106,12 @@ class Reference:
         if count != len(self.results):
             raise ValueError(f"{count} results, but XLA has {len(self.results)}")
         worst, faults = 0.0, []
-        for number, expected in enumerate(self.results):
-            actual = np.load(folder / f"{number}.npy", mmap_mode="r" if expected.size else None)
+        for number, result in enumerate(self.results):
+            actual = np.load(folder / f"{number}.npy", mmap_mode="r" if result.size else None)
             actual = sample(actual) if self.is_sample else actual
-            if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
+            if (actual.shape, actual.dtype) != (result.shape, result.dtype):
                 raise ValueError(f"result {number} has another shape or type")
-            actual, expected = actual.reshape(-1), expected.reshape(-1)
+            actual, expected = actual.reshape(-1), result.reshape(-1)
             allowed = TOLERANCES.get(actual.itemsize // (2 if actual.dtype.kind == "c" else 1))
             if allowed is None or actual.dtype.kind not in "fcV":
                 if differing := np.count_nonzero(actual != expected):

@@ -12,7 +12,8 @@ import sys
 from dataclasses import dataclass
 
 REDUCERS = "".join(
-    f"{op} {{\n  a = f32[] parameter(0)\n  b = f32[] parameter(1)\n  ROOT c = f32[] {op}(a, b)\n}}\n"
+    f"{op} {{\n  a = f32[] parameter(0)\n  b = f32[] parameter(1)\n"
+    f"  ROOT c = f32[] {op}(a, b)\n}}\n"
     for op in ("add", "maximum")
 )
 
@@ -67,14 +68,18 @@ class Module:
 
     def select(self, mask: Array, x: Array, otherwise: object) -> Array:
         other = self.constant(x.type, otherwise, x.axes)
-        return self.op(x.type, x.axes, f"select({self.to(mask, x.axes).name}, {x.name}, {other.name})")
+        return self.op(
+            x.type, x.axes, f"select({self.to(mask, x.axes).name}, {x.name}, {other.name})"
+        )
 
     def iota(self, axes: str, axis: str) -> Array:
         return self.op("s32", axes, f"iota(), iota_dimension={axes.index(axis)}")
 
     def reduce(self, op: str, x: Array) -> Array:
         initial = self.constant("f32", 0 if op == "add" else "-inf")
-        text = f"reduce({x.name}, {initial.name}), dimensions={positions('k', x.axes)}, to_apply={op}"
+        text = (
+            f"reduce({x.name}, {initial.name}), dimensions={positions('k', x.axes)}, to_apply={op}"
+        )
         return self.op("f32", x.axes.replace("k", ""), text)
 
     def dot(self, x: Array, y: Array, contracted: str) -> Array:
@@ -82,7 +87,8 @@ class Module:
         batch = self.shuffled("".join(a for a in x.axes if a in y.axes and a not in contracted))
         free = "".join(a for a in x.axes + y.axes if a not in batch + contracted)
         numbers = ", ".join(
-            f"{side}_batch_dims={positions(batch, z.axes)}, {side}_contracting_dims={positions(contracted, z.axes)}"
+            f"{side}_batch_dims={positions(batch, z.axes)}, "
+            f"{side}_contracting_dims={positions(contracted, z.axes)}"
             for side, z in (("lhs", x), ("rhs", y))
         )
         return self.op("f32", batch + free, f"dot({x.name}, {y.name}), {numbers}")
@@ -118,7 +124,9 @@ def score_gradient(m: Module, powers: Array, total: Array, d_weights: Array) -> 
     # As the quotient rule gives it.
     scaled = m.binary("divide", d_weights, m.binary("multiply", total, total))
     mean = m.reduce("add", m.binary("multiply", powers, scaled))
-    return m.binary("multiply", powers, m.binary("subtract", m.binary("divide", d_weights, total), mean))
+    return m.binary(
+        "multiply", powers, m.binary("subtract", m.binary("divide", d_weights, total), mean)
+    )
 
 
 def attention(rng: random.Random, number: int) -> str:
@@ -126,11 +134,25 @@ def attention(rng: random.Random, number: int) -> str:
     kind = ["causal", "given", "none"][number % 3]
     keys = 64 if has_gradients else rng.choice([8, 40])
     queries = keys if kind == "causal" or has_gradients else rng.choice([1, 3, 20])
-    heads = rng.choice([(1, 2, 1), (2, 1, 1), (1, 1, 2)] if has_gradients else [(2, 2, 2), (1, 3, 1), (2, 1, 3)])
-    m = Module(rng, dict(zip("bhgqkd", (*heads, queries, keys, 8 if has_gradients else rng.choice([8, 40])))))
+    heads = rng.choice(
+        [(1, 2, 1), (2, 1, 1), (1, 1, 2)] if has_gradients else [(2, 2, 2), (1, 3, 1), (2, 1, 3)]
+    )
+    m = Module(
+        rng,
+        dict(
+            zip(
+                "bhgqkd",
+                (*heads, queries, keys, 8 if has_gradients else rng.choice([8, 40])),
+                strict=True,
+            )
+        ),
+    )
     type = rng.choice(["f16", "bf16"])
     parts = ["bhgq", "bhk", "bhk"] + ["bhgq"] * has_gradients
-    inputs = [m.parameter(type, m.shuffled(a) + "d" if rng.random() < 0.8 else m.shuffled(a + "d")) for a in parts]
+    inputs = [
+        m.parameter(type, m.shuffled(a) + "d" if rng.random() < 0.8 else m.shuffled(a + "d"))
+        for a in parts
+    ]
     if number % 4 >= 2:
         spoiled = rng.randrange(len(inputs))
         inputs[spoiled] = m.spoil(inputs[spoiled])
@@ -138,7 +160,9 @@ def attention(rng: random.Random, number: int) -> str:
 
     scores = m.binary("multiply", m.to(m.dot(q, k, "d"), m.shuffled("bhgqk")), 1.5)
     if kind != "given" and rng.random() < 0.4:
-        scores = m.binary("add", scores, m.convert(m.parameter(type, rng.choice(["hgqk", "bk"])), "f32"))
+        scores = m.binary(
+            "add", scores, m.convert(m.parameter(type, rng.choice(["hgqk", "bk"])), "f32")
+        )
     if mask := mask_of(m, kind):
         scores = m.select(mask, scores, rng.choice(["-1e30", "-1e9", "-inf"]))
     shifted = m.binary("subtract", scores, m.reduce("maximum", scores))
@@ -149,11 +173,18 @@ def attention(rng: random.Random, number: int) -> str:
     if has_gradients:
         d_scores = score_gradient(m, powers, total, m.to(m.dot(inputs[3], v, "d"), powers.axes))
         d_scores = m.binary("multiply", m.select(mask, d_scores, 0) if mask else d_scores, 1.5)
-        results += [m.dot(d_scores, m.convert(k, "f32"), "k"), m.dot(d_scores, m.convert(q, "f32"), "gq")]
+        results += [
+            m.dot(d_scores, m.convert(k, "f32"), "k"),
+            m.dot(d_scores, m.convert(q, "f32"), "gq"),
+        ]
         results.append(m.dot(weights, inputs[3], "gq"))
     results = [m.convert(m.to(x, m.shuffled(x.axes.replace("d", "")) + "d"), type) for x in results]
     root = f"  ROOT results = tuple({', '.join(x.name for x in results)})"
-    return f"HloModule attention_{number}\n{REDUCERS}ENTRY main {{\n" + "\n".join([*m.lines, root]) + "\n}\n"
+    return (
+        f"HloModule attention_{number}\n{REDUCERS}ENTRY main {{\n"
+        + "\n".join([*m.lines, root])
+        + "\n}\n"
+    )
 
 
 if __name__ == "__main__":

@@ -94,10 +94,15 @@ class Body:
         return Value(self.line(f"{self.module.shape(dimensions)} {text}"), dimensions)
 
     def pack(self, values: list[Value]) -> str:
-        return self.line(f"{self.module.tuple_shape(values)} tuple({listed(v.name for v in values)})")
+        return self.line(
+            f"{self.module.tuple_shape(values)} tuple({listed(v.name for v in values)})"
+        )
 
     def unpack(self, source: str, like: list[Value]) -> list[Value]:
-        return [self.op(v.dimensions, f"get-tuple-element({source}), index={i}") for i, v in enumerate(like)]
+        return [
+            self.op(v.dimensions, f"get-tuple-element({source}), index={i}")
+            for i, v in enumerate(like)
+        ]
 
     def receive(self, like: list[Value]) -> list[Value]:
         self.pool = self.unpack(self.line(f"{self.module.tuple_shape(like)} parameter(0)"), like)
@@ -122,7 +127,9 @@ class Body:
     def sum(self, x: Value, axes: list[int]) -> Value:
         kept = tuple(size for i, size in enumerate(x.dimensions) if i not in axes)
         init = self.constant(self.random.choice([0, 5])).name
-        return self.op(kept, f"reduce({x.name}, {init}), dimensions={{{listed(axes)}}}, to_apply=sum")
+        return self.op(
+            kept, f"reduce({x.name}, {init}), dimensions={{{listed(axes)}}}, to_apply=sum"
+        )
 
     def any_like(self, dimensions: Dimensions) -> Value:
         """Some value, summed, transposed and broadcast as it needs to be."""
@@ -143,7 +150,10 @@ class Body:
             x = self.sum(x, extra)
         order = sorted(range(len(places)), key=places.__getitem__)
         if places != sorted(places):
-            x = self.op(tuple(x.dimensions[i] for i in order), f"transpose({x.name}), dimensions={{{listed(order)}}}")
+            x = self.op(
+                tuple(x.dimensions[i] for i in order),
+                f"transpose({x.name}), dimensions={{{listed(order)}}}",
+            )
         if not free:
             return x
         return self.op(dimensions, f"broadcast({x.name}), dimensions={{{listed(sorted(places))}}}")
@@ -154,38 +164,53 @@ class Body:
 
     def starts(self, dimensions: Dimensions, axis: int) -> str:
         size = self.module.sized(dimensions)[axis]
-        return listed((self.below(size) if i == axis else self.constant(0)).name for i in range(len(dimensions)))
+        return listed(
+            (self.below(size) if i == axis else self.constant(0)).name
+            for i in range(len(dimensions))
+        )
 
     def elementwise(self, x: Value) -> Value:
-        opcode = self.random.choice(["add", "subtract", "multiply", "xor", "add", "divide", "maximum"])
+        opcode = self.random.choice(
+            ["add", "subtract", "multiply", "xor", "add", "divide", "maximum"]
+        )
         return self.op(x.dimensions, f"{opcode}({x.name}, {self.any_like(x.dimensions).name})")
 
     def spread(self, x: Value) -> Value:
         dimensions = self.module.draw_dimensions()
         if not dimensions:
             return x
-        iota = self.op(dimensions, f"iota(), iota_dimension={self.random.randrange(len(dimensions))}")
+        iota = self.op(
+            dimensions, f"iota(), iota_dimension={self.random.randrange(len(dimensions))}"
+        )
         return self.elementwise(iota)
 
     def regroup(self, x: Value) -> Value:
         flat = self.op((math.prod(self.module.sized(x.dimensions)),), f"reshape({x.name})")
-        return self.op(x.dimensions, f"reshape({self.op(flat.dimensions, f'negate({flat.name})').name})")
+        return self.op(
+            x.dimensions, f"reshape({self.op(flat.dimensions, f'negate({flat.name})').name})"
+        )
 
     def reduce(self, x: Value, axis: int) -> Value:
-        return self.sum(x, sorted({axis, self.random.choice(self.open_axes(x.dimensions) + [axis])}))
+        return self.sum(
+            x, sorted({axis, self.random.choice([*self.open_axes(x.dimensions), axis])})
+        )
 
     def argmax(self, x: Value, axis: int) -> Value:
         iota = self.op(x.dimensions, f"iota(), iota_dimension={axis}")
         like = [Value("", replaced(x.dimensions, axis))] * 2
         operands = listed(v.name for v in (x, iota, self.constant(-9), self.constant(99)))
-        both = f"{self.module.tuple_shape(like)} reduce({operands}), dimensions={{{axis}}}, to_apply=argmax"
+        both = f"{self.module.tuple_shape(like)} reduce({operands}), dimensions={{{axis}}}"
+        both += ", to_apply=argmax"
         return self.random.choice(self.unpack(self.line(both), like))
 
     def dot(self, x: Value, axis: int) -> Value:
         columns, side = self.random.choice(self.module.sizes), self.random.randrange(2)
-        y = self.any_like((x.dimensions[axis], columns) if side == 0 else (columns, x.dimensions[axis]))
-        text = f"dot({x.name}, {y.name}), lhs_contracting_dims={{{axis}}}, rhs_contracting_dims={{{side}}}"
-        return self.op(replaced(x.dimensions, axis) + (columns,), text)
+        y = self.any_like(
+            (x.dimensions[axis], columns) if side == 0 else (columns, x.dimensions[axis])
+        )
+        text = f"dot({x.name}, {y.name}), lhs_contracting_dims={{{axis}}}"
+        text += f", rhs_contracting_dims={{{side}}}"
+        return self.op((*replaced(x.dimensions, axis), columns), text)
 
     def reverse(self, x: Value, axis: int) -> Value:
         return self.op(x.dimensions, f"reverse({x.name}), dimensions={{{axis}}}")
@@ -200,15 +225,27 @@ class Body:
             return x
         parts = []
         for start, limit in (1, sizes[axis]), (0, 1):
-            ranges = listed(f"[{start}:{limit}]" if i == axis else f"[0:{n}]" for i, n in enumerate(sizes))
-            parts.append(self.op(replaced(x.dimensions, axis, limit - start), f"slice({x.name}), slice={{{ranges}}}"))
-        return self.op(x.dimensions, f"concatenate({listed(p.name for p in parts)}), dimensions={{{axis}}}")
+            ranges = listed(
+                f"[{start}:{limit}]" if i == axis else f"[0:{n}]" for i, n in enumerate(sizes)
+            )
+            parts.append(
+                self.op(
+                    replaced(x.dimensions, axis, limit - start),
+                    f"slice({x.name}), slice={{{ranges}}}",
+                )
+            )
+        return self.op(
+            x.dimensions, f"concatenate({listed(p.name for p in parts)}), dimensions={{{axis}}}"
+        )
 
     def accumulate(self, x: Value, axis: int) -> Value:
         sizes = "x".join("3" if i == axis else "1" for i in range(len(x.dimensions)))
         padding = "x".join("2_0" if i == axis else "0_0" for i in range(len(x.dimensions)))
         window = f"window={{size={sizes} pad={padding}}}"
-        return self.op(x.dimensions, f"reduce-window({x.name}, {self.constant(0).name}), {window}, to_apply=sum")
+        return self.op(
+            x.dimensions,
+            f"reduce-window({x.name}, {self.constant(0).name}), {window}, to_apply=sum",
+        )
 
     def take(self, x: Value, axis: int) -> Value:
         part = replaced(x.dimensions, axis, 1)
@@ -217,7 +254,10 @@ class Body:
 
     def update(self, x: Value, axis: int) -> Value:
         part = self.any_like(replaced(x.dimensions, axis, 1))
-        return self.op(x.dimensions, f"dynamic-update-slice({x.name}, {part.name}, {self.starts(x.dimensions, axis)})")
+        return self.op(
+            x.dimensions,
+            f"dynamic-update-slice({x.name}, {part.name}, {self.starts(x.dimensions, axis)})",
+        )
 
     def gather(self, x: Value, axis: int) -> Value:
         kept = replaced(x.dimensions, axis)
@@ -226,18 +266,29 @@ class Body:
         others = listed(i for i in range(len(x.dimensions)) if i != axis)
         attributes = (
             f"offset_dims={{}}, collapsed_slice_dims={{{axis}}}, start_index_map={{{axis}}}, "
-            f"operand_batching_dims={{{others}}}, start_indices_batching_dims={{{listed(range(len(kept)))}}}, "
+            f"operand_batching_dims={{{others}}}, "
+            f"start_indices_batching_dims={{{listed(range(len(kept)))}}}, "
             f"index_vector_dim={len(kept)}, slice_sizes={{{listed([1] * len(x.dimensions))}}}"
         )
         return self.op(kept, f"gather({x.name}, {indices.name}), {attributes}")
 
     def step(self, x: Value) -> Value:
-        along: list[Callable[[Value, int], Value]] = [self.reduce, self.argmax, self.dot, self.reverse, self.shift]
+        along: list[Callable[[Value, int], Value]] = [
+            self.reduce,
+            self.argmax,
+            self.dot,
+            self.reverse,
+            self.shift,
+        ]
         along += [self.rotate, self.accumulate, self.take, self.update, self.gather]
         axes = self.open_axes(x.dimensions)
         if axes and self.random.random() < 0.6:
             return self.random.choice(along)(x, self.random.choice(axes))
-        return self.regroup(x) if self.random.random() < 0.05 else self.random.choice([self.elementwise, self.spread])(x)
+        return (
+            self.regroup(x)
+            if self.random.random() < 0.05
+            else self.random.choice([self.elementwise, self.spread])(x)
+        )
 
     def successors(self, slots: list[Value]) -> list[Value]:
         """Fills the body, and returns a value in the shape of each slot."""
@@ -249,16 +300,26 @@ class Body:
             else:
                 self.pool.append(self.step(self.pick()))
         results = []
-        for slot in latest:
-            luck = self.random.random()
+        for value in latest:
+            slot, luck = value, self.random.random()
             while luck < 0.3 and (axes := self.open_axes(slot.dimensions)):
                 slot, luck = self.update(slot, self.random.choice(axes)), luck + 0.25
                 luck = luck if luck < 0.3 else 0.4
-            results.append(slot if luck < 0.45 else self.elementwise(slot) if luck < 0.8 else self.any_like(slot.dimensions))
+            results.append(
+                slot
+                if luck < 0.45
+                else self.elementwise(slot)
+                if luck < 0.8
+                else self.any_like(slot.dimensions)
+            )
         return results
 
     def loop(self, slots: list[Value]) -> list[Value]:
-        limit = self.below(3) if self.random.random() < 0.4 else self.constant(self.random.randint(0, 4))
+        limit = (
+            self.below(3)
+            if self.random.random() < 0.4
+            else self.constant(self.random.randint(0, 4))
+        )
         state = [self.constant(0), limit, *slots]
         body, condition = Body(self.module, self.depth + 1), Body(self.module, 3)
         counter, bound, *rest = body.receive(state)
@@ -276,7 +337,9 @@ class Body:
         count, operands = self.random.randint(2, 3), [self.any_like(()), *slots]
         selector = self.below(count).name
         if count == 2:
-            selector = self.line(f"pred[] compare({selector}, {self.constant(0).name}), direction=GT")
+            selector = self.line(
+                f"pred[] compare({selector}, {self.constant(0).name}), direction=GT"
+            )
         branches = [Body(self.module, self.depth + 1) for _ in range(count)]
         for branch in branches:
             received = branch.receive(operands)[1:]
@@ -286,7 +349,10 @@ class Body:
         if count == 2:
             callees = f"true_computation={names[0]}, false_computation={names[1]}"
         arguments = listed([selector, *[self.pack(operands)] * count])
-        return self.unpack(self.line(f"{self.module.tuple_shape(slots)} conditional({arguments}), {callees}"), slots)
+        return self.unpack(
+            self.line(f"{self.module.tuple_shape(slots)} conditional({arguments}), {callees}"),
+            slots,
+        )
 
 
 def random_module(seed: int) -> str:
