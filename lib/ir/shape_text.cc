@@ -5,10 +5,10 @@
 namespace hlo {
 namespace {
 
-void AppendNumbers(IntList numbers, std::string& text) {
+void AppendNumbers(IntList numbers, bool is_tile, std::string& text) {
   for (const int64_t& number : numbers) {
     if (&number != numbers.begin()) text += ',';
-    text += number == LayoutDetails::kCombinedTileSize ? "*" : std::to_string(number);
+    text += is_tile && number == LayoutDetails::kCombinedTileSize ? "*" : std::to_string(number);
   }
 }
 
@@ -16,7 +16,7 @@ void AppendDetails(const LayoutDetails& details, std::string& text) {
   text += details.tiles.empty() ? ":" : ":T";
   for (const IntList tile : details.tiles) {
     text += '(';
-    AppendNumbers(tile, text);
+    AppendNumbers(tile, /*is_tile=*/true, text);
     text += ')';
   }
   if (details.tail_padding_alignment != 1) text += Format("L({})", details.tail_padding_alignment);
@@ -46,7 +46,7 @@ void AppendArray(Shape shape, bool with_layout, std::string& text) {
   text += ']';
   if (!with_layout || shape.layout() == Layout()) return;
   text += '{';
-  AppendNumbers(shape.layout().minor_to_major, text);
+  AppendNumbers(shape.layout().minor_to_major, /*is_tile=*/false, text);
   if (shape.layout().details) AppendDetails(*shape.layout().details, text);
   text += '}';
 }
