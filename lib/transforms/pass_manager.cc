@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "hlo/ir/builder.h"
 #include "hlo/ir/verifier.h"
 #include "hlo/transforms/running_pass.h"
 #include "lib/transforms/changed_computations.h"
@@ -39,6 +40,24 @@ void EraseDeadFusedOps(Module& module, Rewriter& rewriter, uint64_t since) {
     }
   }
   for (Instruction* op : unused) rewriter.EraseIfDead(op);
+}
+
+// A send or a recv that was passed on may have lost the tuple, loop or call that stood between it
+// and ops that take it apart. It gets a tuple back.
+void WrapTransfers(Module& module, uint64_t since) {
+  for (Computation* computation : module.Computations()) {
+    if (computation->revision() <= since ||
+        !(computation->MayHave(Opcode::kSend) || computation->MayHave(Opcode::kRecv))) {
+      continue;
+    }
+    for (Instruction* op : computation->instructions()) {
+      if (!op->Is(Opcode::kSend, Opcode::kRecv) || IsUsedAsTransfer(*op)) continue;
+      Builder builder(op);
+      Instruction* tuple = builder.Tuple({op});
+      op->ReplaceUsesWith(builder.GetTupleElement(tuple, 0));
+      tuple->SetOperand(0, op);
+    }
+  }
 }
 
 absl::Status RestoreOrder(Module& module, uint64_t since) {
@@ -105,7 +124,10 @@ absl::Status PassManager::RunPass(const PassInvocation& invocation, Module& modu
     HLO_RETURN_IF_ERROR(RunOnComputations(*std::get<ComputationPass*>(pass.run), rewriter));
   }
   const bool changed = module.revision() != before;
-  if (changed) EraseDeadFusedOps(module, rewriter, before);
+  if (changed) {
+    EraseDeadFusedOps(module, rewriter, before);
+    WrapTransfers(module, before);
+  }
   absl::Status status = changed ? RestoreOrder(module, before) : absl::OkStatus();
 
   PassRecord& record = RecordOf(pass);

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "hlo/ir/clone.h"
+#include "hlo/ir/verifier.h"
 #include "hlo/transforms/pass_manager.h"
 
 namespace hlo {
@@ -105,6 +106,9 @@ std::string_view Rewriter::ObstacleToReplacing(const Instruction& old,
     if (layouts_matter() || HasLayoutReader(old)) return "its layout differs";
   }
   if (is_new) return {};
+  if (replacement.Is(Opcode::kSend, Opcode::kRecv) && !IsUsedAsTransfer(old)) {
+    return "a transfer cannot have its users";
+  }
   if (old.has_control_edges()) return "control edges would be lost";
   if (old.sharding() && old.sharding() != replacement.sharding()) return "its sharding differs";
   return {};

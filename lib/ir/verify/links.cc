@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "hlo/ir/threads.h"
+#include "hlo/ir/verifier.h"
 #include "lib/ir/verify/checks.h"
 
 namespace hlo::verify {
@@ -141,3 +142,13 @@ absl::Status CheckCallees(const Instruction& op) {
 }
 
 }  // namespace hlo::verify
+
+namespace hlo {
+
+bool IsUsedAsTransfer(const Instruction& instruction) {
+  const Instruction* user = instruction.SoleUser();
+  return (user && user->Is(Opcode::kSendDone, Opcode::kRecvDone)) ||
+         verify::IsPassedOn(instruction);
+}
+
+}  // namespace hlo
