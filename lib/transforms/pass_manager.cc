@@ -51,7 +51,7 @@ void WrapTransfers(Module& module, uint64_t since) {
       continue;
     }
     for (Instruction* op : computation->instructions()) {
-      if (!op->Is(Opcode::kSend, Opcode::kRecv) || IsUsedAsTransfer(*op)) continue;
+      if (!op->Is(Opcode::kSend, Opcode::kRecv) || MayHaveUsersOf(*op, *op)) continue;
       Builder builder(op);
       Instruction* tuple = builder.Tuple({op});
       op->ReplaceUsesWith(builder.GetTupleElement(tuple, 0));

@@ -106,7 +106,7 @@ std::string_view Rewriter::ObstacleToReplacing(const Instruction& old,
     if (layouts_matter() || HasLayoutReader(old)) return "its layout differs";
   }
   if (is_new) return {};
-  if (replacement.Is(Opcode::kSend, Opcode::kRecv) && !IsUsedAsTransfer(old)) {
+  if (replacement.Is(Opcode::kSend, Opcode::kRecv) && !MayHaveUsersOf(replacement, old)) {
     return "a transfer cannot have its users";
   }
   if (old.has_control_edges()) return "control edges would be lost";

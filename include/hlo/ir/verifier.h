@@ -15,9 +15,9 @@ absl::StatusOr<Shape> InferShape(const Instruction& instruction);
 // Checks a module against the rules of HLO, and returns the first violation.
 absl::Status Verify(const Module& module);
 
-// Whether its users are those that a send or a recv may have: only a done, or only ops that pass it
-// on whole.
-bool IsUsedAsTransfer(const Instruction& instruction);
+// Whether a send or a recv could have the users of `value`: only a done that matches it, or only
+// ops that pass it on whole.
+bool MayHaveUsersOf(const Instruction& transfer, const Instruction& value);
 
 // Recounts what the IR keeps track of, such as uses, callers and order. A failure is a fault in a
 // pass, never in the input.

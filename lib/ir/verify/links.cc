@@ -57,6 +57,13 @@ absl::Status CheckUser(const Instruction& start, const AsyncPair& pair) {
                     : Count(std::ssize(start.Users()), "user"));
 }
 
+std::string_view DifferingAttribute(const Instruction& transfer, const Instruction& done) {
+  const auto& first = transfer.attrs<TransferAttrs>();
+  const auto& second = done.attrs<TransferAttrs>();
+  if (first.channel_id != second.channel_id) return "channel_id";
+  return first.is_host_transfer == second.is_host_transfer ? "" : "is_host_transfer";
+}
+
 absl::Status CheckStart(const Instruction& done, const AsyncPair& pair) {
   const Instruction& start = *done.operand(0);
   if (!IsLink(start, pair.start)) {
@@ -65,13 +72,10 @@ absl::Status CheckStart(const Instruction& done, const AsyncPair& pair) {
                  done.opcode(), pair.start, start.opcode(), start.name());
   }
   if (!start.Is(Opcode::kSend, Opcode::kRecv)) return absl::OkStatus();
-  const auto& first = start.attrs<TransferAttrs>();
-  const auto& second = done.attrs<TransferAttrs>();
-  if (first.channel_id == second.channel_id && first.is_host_transfer == second.is_host_transfer) {
-    return absl::OkStatus();
-  }
+  const std::string_view differing = DifferingAttribute(start, done);
+  if (differing.empty()) return absl::OkStatus();
   return Error(done.location(), "{} and its {} differ in '{}'", done.opcode(), start.opcode(),
-               first.channel_id == second.channel_id ? "is_host_transfer" : "channel_id")
+               differing)
       .Note(start.location(), "'{}' is here", start.name());
 }
 
@@ -145,10 +149,10 @@ absl::Status CheckCallees(const Instruction& op) {
 
 namespace hlo {
 
-bool IsUsedAsTransfer(const Instruction& instruction) {
-  const Instruction* user = instruction.SoleUser();
-  return (user && user->Is(Opcode::kSendDone, Opcode::kRecvDone)) ||
-         verify::IsPassedOn(instruction);
+bool MayHaveUsersOf(const Instruction& transfer, const Instruction& value) {
+  const Instruction* user = value.SoleUser();
+  if (!user || !user->Is(verify::PairOf(transfer.opcode()).done)) return verify::IsPassedOn(value);
+  return verify::DifferingAttribute(transfer, *user).empty();
 }
 
 }  // namespace hlo
