@@ -5,20 +5,18 @@
 namespace hlo {
 namespace {
 
-void AppendNumbers(IntList numbers, bool is_tile, std::string& text) {
-  for (const int64_t& number : numbers) {
-    if (&number != numbers.begin()) text += ',';
-    text += is_tile && number == LayoutDetails::kCombinedTileSize ? "*" : std::to_string(number);
+void AppendTile(IntList sizes, std::string& text) {
+  text += '(';
+  for (const int64_t& size : sizes) {
+    if (&size != sizes.begin()) text += ',';
+    text += size == LayoutDetails::kCombinedTileSize ? "*" : std::to_string(size);
   }
+  text += ')';
 }
 
 void AppendDetails(const LayoutDetails& details, std::string& text) {
   text += details.tiles.empty() ? ":" : ":T";
-  for (const IntList tile : details.tiles) {
-    text += '(';
-    AppendNumbers(tile, /*is_tile=*/true, text);
-    text += ')';
-  }
+  for (const IntList tile : details.tiles) AppendTile(tile, text);
   if (details.tail_padding_alignment != 1) text += Format("L({})", details.tail_padding_alignment);
   if (details.index_bits != 0) text += Format("#(u{})", details.index_bits);
   if (details.pointer_bits != 0) text += Format("*(u{})", details.pointer_bits);
@@ -46,7 +44,7 @@ void AppendArray(Shape shape, bool with_layout, std::string& text) {
   text += ']';
   if (!with_layout || shape.layout() == Layout()) return;
   text += '{';
-  AppendNumbers(shape.layout().minor_to_major, /*is_tile=*/false, text);
+  text += Join(shape.layout().minor_to_major, ",");
   if (shape.layout().details) AppendDetails(*shape.layout().details, text);
   text += '}';
 }
